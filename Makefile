@@ -1,0 +1,2 @@
+modules:
+	true

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The test machines: a kernel, a tree to build modules against, and a root.
+
+# shellcheck source=scripts/lib/cache.sh
+source "$TOP/scripts/lib/cache.sh"
+# shellcheck source=scripts/lib/root.sh
+source "$TOP/scripts/lib/root.sh"
+
+make_stock_kernel() {
+	in_tools scripts/fetch-kernel "/cache/$1" "$2" "$3" "$4"
+}
+
+make_module_tree() {
+	local stock=/cache/$2
+	in_tools scripts/prepare-kernel "$stock/source" "$stock/headers" "/cache/$1" "${@:4}"
+}
+
+make_debug_kernel() {
+	in_tools scripts/build-debug-kernel "/cache/$2/source" "/cache/$1"
+}
+
+make_initramfs() {
+	in_tools scripts/guest/make-initramfs "/cache/$2" "/cache/$3/root" "/cache/$1/initramfs"
+}
+
+# digest FILE...: stands in a cache key for files of the checkout.
+digest() {
+	(cd "$TOP" && cat "$@") | sha256sum
+}
+
+# machine amd64|arm64|debug
+#
+# Makes what a guest of that flavour needs, and sets the cache entries STOCK
+# (Debian's source and packages), KERNEL (what boots), TREE (KDIR), ROOT and
+# INITRAMFS. KBUILD is make's arguments for it, and BUILD the output folder.
+machine() {
+	local flavour=$1 arch=amd64 series=${KERNEL_SERIES:-7.3}
+	KBUILD=()
+	tools_root
+	ROOT=$TOOLS
+	if [[ $flavour == arm64 ]]; then
+		arch=arm64
+		KBUILD=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
+		cached ROOT arm64 "unpacking an arm64 root, 1 minute" \
+			make_foreign_root arm64 "$(packages guest)"
+	fi
+	cached STOCK "linux-$series-$arch" "fetching Debian's $series kernel for $arch, 1 minute" \
+		make_stock_kernel "$arch" "$series" "${KERNEL_VERSION-}" "$(digest scripts/fetch-kernel)"
+	local compilers
+	compilers=$(in_tools sh -c 'rustc --version && gcc --version')
+	if [[ $flavour == debug ]]; then
+		KBUILD=(LLVM=1)
+		cached KERNEL debug "building the debug kernel, 15 minutes" make_debug_kernel "$STOCK" \
+			"$compilers$(digest scripts/build-debug-kernel scripts/guest/debug.config)"
+		TREE=$KERNEL
+	else
+		KERNEL=$STOCK
+		cached TREE "tree-$series-$arch" "preparing that kernel for Rust modules, 2 minutes" \
+			make_module_tree "$STOCK" "$compilers$(digest scripts/prepare-kernel)" "${KBUILD[@]}"
+	fi
+	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
+		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
+	BUILD=build/$TREE
+	# The device model brings the hns driver to kernels that lack it.
+	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y)
+}
+
+# Builds the modules for the machine chosen last.
+build_modules() {
+	mkdir -p "$TOP/$BUILD"
+	logged "$TOP/$BUILD/make.log" in_tools flock "$BUILD" make -j"$(nproc)" "${KBUILD[@]}" modules
+}
