@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A pytest plugin that fails the test during which the kernel reported a bug."""
+
+import os
+import re
+
+import pytest
+
+BUG_REPORT = re.compile(
+    r"\bWARNING:|\bBUG:|\bkernel BUG at|\bOops\b|\bUBSAN:|\bgeneral protection fault"
+    r"|\bUnable to handle kernel|\bInternal error:|\brust_kernel: panicked"
+    r"|\bINFO: (task .* blocked|trying to register non-static key|rcu.* stall)"
+)
+
+
+class KernelLog:
+    def __init__(self):
+        self._kmsg = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
+        os.lseek(self._kmsg, 0, os.SEEK_END)
+        self._unchecked = []
+
+    def messages(self):
+        """What the kernel logged in this phase (set-up, call or teardown) of the test."""
+        while True:
+            try:
+                record = os.read(self._kmsg, 8192).decode(errors="replace")
+            except BlockingIOError:
+                return list(self._unchecked)
+            except BrokenPipeError:
+                record = ";WARNING: the kernel log overflowed, so a report may be lost"
+            self._unchecked.append(record.partition(";")[2].partition("\n")[0])
+
+    def take(self):
+        """Returns messages() and keeps the guard from seeing them."""
+        messages = self.messages()
+        self._unchecked.clear()
+        return messages
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self):
+        report = yield
+        log = "\n".join(self.take())
+        if BUG_REPORT.search(log):
+            report.outcome = "failed"
+            report.longrepr = f"The kernel reported a bug:\n{log}\n{report.longreprtext}"
+        elif report.failed and log:
+            report.sections.append(("Kernel log", log))
+        return report
+
+    def pytest_unconfigure(self):
+        os.close(self._kmsg)

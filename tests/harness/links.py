@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0
+"""rxe devices on veth pairs. Nothing here leads out of the guest."""
+
+import contextlib
+import ipaddress
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.shell import run
+from harness.wait import wait_until
+
+SILENT_MAC = "02:00:00:00:00:99"
+
+existing = {}
+
+
+def gid(address):
+    """The GID of an IP address, as sysfs and pyverbs write it."""
+    packed = ipaddress.ip_address(address if ":" in address else f"::ffff:{address}").packed
+    return packed.hex(":", 2)
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    netdev: str
+    address: str
+    namespace: str | None = None
+
+    @property
+    def wire(self):
+        """The other end of a lone link's veth pair."""
+        return f"{self.netdev}_w"
+
+    @property
+    def silent_address(self):
+        """A neighbour of a lone link that never answers, unless a test does so in its place."""
+        return self.address.rpartition(".")[0] + ".99"
+
+    def inside(self, *command):
+        """The command, to be run in this link's network namespace."""
+        return ["ip", "netns", "exec", self.namespace, *command] if self.namespace else [*command]
+
+    def gid_index(self, address=None):
+        table = Path(f"/sys/class/infiniband/{self.name}/ports/1/gids")
+        wanted = gid(address or self.address)
+
+        def find():
+            return [i for i in range(8) if (table / str(i)).read_text().strip() == wanted]
+
+        return wait_until(find)[-1]
+
+    @contextlib.contextmanager
+    def netem(self, *settings):
+        """Impairs what the link sends."""
+        run(*self.inside("tc", "qdisc", "add", "dev", self.netdev, "root", "netem", *settings))
+        try:
+            yield
+        finally:
+            run(*self.inside("tc", "qdisc", "del", "dev", self.netdev, "root"))
+
+    def delete_device(self):
+        del existing[self.name]
+        run(*self.inside("rdma", "link", "delete", self.name))
+
+    def delete(self):
+        """Deletes a lone link and its veth pair."""
+        self.delete_device()
+        run("ip", "link", "delete", self.netdev)
+
+
+def ip(*commands, namespace=None):
+    run("ip", *(("-n", namespace) if namespace else ()), "-batch", "-", stdin="\n".join(commands))
+
+
+def _bring_up(link, *first, driver="rxe", then=()):
+    ip(
+        *first,
+        f"address add {link.address}/24 dev {link.netdev}",
+        f"link set {link.netdev} up",
+        *then,
+        namespace=link.namespace,
+    )
+    run(*link.inside("rdma", "link", "add", link.name, "type", driver, "netdev", link.netdev))
+    existing[link.name] = link
+    return link
+
+
+def add(name="rxe0", address="192.0.2.1", driver="rxe"):
+    """A lone device, whose QPs talk to each other. Its path MTU is 1024 bytes at most."""
+    link = Link(name, f"{name}_eth", address)
+    return _bring_up(
+        link,
+        f"link add {link.netdev} type veth peer name {link.wire}",
+        f"link set {link.wire} up",
+        driver=driver,
+        then=[f"neighbour add {link.silent_address} lladdr {SILENT_MAC} dev {link.netdev}"],
+    )
+
+
+NEAR = Link("rxe_near", "near_eth", "198.51.100.1")
+FAR = Link("rxe_far", "far_eth", "198.51.100.2", namespace="far")
+
+
+def add_pair():
+    """One device in this network namespace and one in another. Verbs reach both from here."""
+    _bring_up(
+        NEAR,
+        f"netns add {FAR.namespace}",
+        f"link add {NEAR.netdev} type veth peer name {FAR.netdev} netns {FAR.namespace}",
+    )
+    _bring_up(FAR, "link set lo up")
+    return NEAR, FAR
+
+
+def delete_all():
+    """Every verbs context on them must be closed, or this waits for it."""
+    has_pair = FAR.name in existing
+    if has_pair:
+        FAR.delete_device()
+    for link in list(existing.values()):
+        link.delete()
+    if has_pair:
+        run("ip", "netns", "delete", FAR.namespace)

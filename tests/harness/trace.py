@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Recording the module's tracepoints."""
+
+import contextlib
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness.shell import run
+
+TRACEFS = Path("/sys/kernel/tracing")
+EVENT = re.compile(r" (dfx_\w+): +(.*)")
+
+
+def parse(text):
+    """Each event as a dict of its fields, decimal ones as integers. `event` is its name."""
+    events = []
+    for name, printed in EVENT.findall(text):
+        fields = (field.split("=", 1) for field in printed.split())
+        numbered = {key: int(v) if v.lstrip("-").isdigit() else v for key, v in fields}
+        events.append({"event": name, **numbered})
+    return events
+
+
+def select(events, name, **fields):
+    wanted = {"event": name, **fields}.items()
+    return [event for event in events if wanted <= event.items()]
+
+
+@contextlib.contextmanager
+def tracing(*names):
+    """Enables the named events through tracefs, which is seconds quicker than trace-cmd.
+
+    Yields a function that returns the events so far.
+    """
+    (TRACEFS / "trace").write_text("")
+    (TRACEFS / "tracing_on").write_text("1")
+    (TRACEFS / "set_event").write_text(" ".join(f"rdma_dfx:{name}" for name in names))
+    try:
+        yield lambda: parse((TRACEFS / "trace").read_text())
+    finally:
+        (TRACEFS / "set_event").write_text("")
+
+
+class Recording:
+    """`trace-cmd record ARGUMENTS` around a with block, which then leaves `report` and `events`."""
+
+    def __init__(self, *arguments):
+        self._arguments = arguments or ("-e", "rdma_dfx")
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory()
+        record = ["trace-cmd", "record", "--compression", "none", *self._arguments]
+        self._recorder = subprocess.Popen(
+            [*record, "sh", "-c", "echo recording; read -r _"],
+            cwd=self._folder.name,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        assert "recording\n" in self._recorder.stdout, "trace-cmd record did not start"
+        return self
+
+    def __exit__(self, *_):
+        with self._folder as folder:
+            self._recorder.communicate("\n")
+            assert self._recorder.returncode == 0, "trace-cmd record failed"
+            self.report = run("trace-cmd", "report", "-i", f"{folder}/trace.dat")
+        self.events = parse(self.report)

@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Real verbs traffic, through pyverbs."""
+
+import os
+
+from pyverbs import enums as e
+from pyverbs.addr import AH, GID, AHAttr, GlobalRoute
+from pyverbs.cq import CQ
+from pyverbs.device import Context
+from pyverbs.mr import MR
+from pyverbs.pd import PD
+from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
+from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
+from pyverbs.wr import SGE, RecvWR, SendWR
+
+from harness import links, rdma
+from harness.wait import wait_until
+
+RC, UC, UD = e.IBV_QPT_RC, e.IBV_QPT_UC, e.IBV_QPT_UD
+SEND, WRITE, READ = e.IBV_WR_SEND, e.IBV_WR_RDMA_WRITE, e.IBV_WR_RDMA_READ
+ATOMIC = e.IBV_WR_ATOMIC_FETCH_AND_ADD
+REMOTE_ACCESS = e.IBV_ACCESS_REMOTE_READ | e.IBV_ACCESS_REMOTE_WRITE | e.IBV_ACCESS_REMOTE_ATOMIC
+FULL_ACCESS = e.IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS
+QKEY = 0x1234
+BUFFER_SIZE = 8192
+UNUSED_QPN = 0xFFFFF0
+
+
+def poll(cq, count=1):
+    """Waits for that many completions and returns their statuses."""
+    statuses = []
+
+    def collect():
+        statuses.extend(wc.status for wc in cq.poll(count - len(statuses))[1])
+        return statuses
+
+    return wait_until(collect, lambda found: len(found) == count)
+
+
+class Device:
+    """A verbs context with a PD. Closing it destroys all that was made in it."""
+
+    def __init__(self, link):
+        self.link = link
+        self.context = Context(name=link.name)
+        self.pd = PD(self.context)
+        self.gid_index = link.gid_index()
+        # pyverbs destroys an object as soon as nothing refers to it.
+        self._objects = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.context.close()
+
+    def keep(self, made):
+        self._objects.append(made)
+        return made
+
+    def cq(self, size=255):
+        return self.keep(CQ(self.context, size))
+
+    def mr(self, length=BUFFER_SIZE, access=FULL_ACCESS, pd=None, **more):
+        return self.keep(MR(pd or self.pd, length, access, **more))
+
+    def srq(self, size=15):
+        return self.keep(SRQ(self.pd, SrqInitAttr(SrqAttr(max_wr=size))))
+
+    def endpoint(self, qp_type=RC, **options):
+        return self.keep(Endpoint(self, qp_type, **options))
+
+    def pair(self, qp_type=RC, **path):
+        """Two connected QPs in RTS. `path` is for Endpoint.connect()."""
+        return connect(self.endpoint(qp_type), self.endpoint(qp_type), **path)
+
+    def resources(self, kind):
+        """This process's objects on the device, oldest first."""
+        return rdma.resources(kind, self.link.name, pid=os.getpid())
+
+
+def connect(one, other, **path):
+    one.connect(other, **path)
+    other.connect(one, **path)
+    return one, other
+
+
+class Endpoint:
+    """A QP, made in RESET, with its CQs and a buffer. `capacity` is for QPCap."""
+
+    def __init__(self, device, qp_type, send_cq=None, recv_cq=None, srq=None, mr=None, **capacity):
+        self.device = device
+        self.type = qp_type
+        self.send_cq = send_cq or device.cq()
+        self.recv_cq = recv_cq or device.cq()
+        self.srq = srq
+        self.mr = mr or device.mr()
+        cap = QPCap(**{"max_send_wr": 31, "max_recv_wr": 31, **capacity})
+        attributes = QPInitAttr(
+            qp_type, scq=self.send_cq, rcq=self.recv_cq, srq=srq, cap=cap, sq_sig_all=1
+        )
+        self.qp = QP(device.pd, attributes)
+        self.qpn = self.qp.qp_num
+        self.peer = None
+
+    def attributes(self):
+        return rdma.resource("qp", self.device.link.name, lqpn=self.qpn)
+
+    def move_to(self, state):
+        self.qp.modify(QPAttr(qp_state=state), e.IBV_QP_STATE)
+
+    def connect(
+        self,
+        peer=None,
+        *,
+        until=e.IBV_QPS_RTS,
+        address=None,
+        dest_qpn=None,
+        gid_index=None,
+        access=REMOTE_ACCESS,
+        mtu=e.IBV_MTU_1024,
+        psn=0,
+        timeout=0,
+        retry_cnt=7,
+        rnr_retry=7,
+        min_rnr_timer=20,
+        max_rd_atomic=4,
+    ):
+        """Goes from RESET to `until`. Without a peer, it talks to a QPN that does not exist.
+
+        By default an ACK is never overdue, so that a slow machine causes no resend.
+        """
+        self.peer = peer
+        route = GlobalRoute(
+            dgid=GID(links.gid(address or (peer or self).device.link.address)),
+            sgid_index=self.device.gid_index if gid_index is None else gid_index,
+            hop_limit=64,
+        )
+        path = AHAttr(is_global=1, gr=route, port_num=1)
+        self.dest_qpn = dest_qpn or (peer.qpn if peer else UNUSED_QPN)
+        attr = QPAttr(port_num=1)
+        attr.ah_attr, attr.dest_qp_num, attr.path_mtu = path, self.dest_qpn, mtu
+        attr.qp_access_flags, attr.qkey = access, QKEY
+        attr.sq_psn = attr.rq_psn = psn
+        attr.timeout, attr.retry_cnt = timeout, retry_cnt
+        attr.rnr_retry, attr.min_rnr_timer = rnr_retry, min_rnr_timer
+        attr.max_rd_atomic = attr.max_dest_rd_atomic = max_rd_atomic
+        if self.type == UD:
+            self._ah = AH(self.device.pd, attr=path)
+        steps = {
+            e.IBV_QPS_INIT: self.qp.to_init,
+            e.IBV_QPS_RTR: self.qp.to_rtr,
+            e.IBV_QPS_RTS: self.qp.to_rts,
+        }
+        steps[until](attr)
+        return self
+
+    def post_recv(self, count=1, length=BUFFER_SIZE, lkey=None):
+        sge = SGE(self.mr.buf, length, lkey or self.mr.lkey)
+        request = RecvWR(sg=[sge], num_sge=1)
+        for _ in range(count):
+            (self.srq or self.qp).post_recv(request)
+
+    def post(self, opcode=SEND, count=1, *, length=8, lkey=None, rkey=None, va=None, flags=0):
+        """Posts requests. RDMA and atomics go to the start of the peer's buffer by default."""
+        sge = SGE(self.mr.buf, length, lkey or self.mr.lkey)
+        request = SendWR(opcode=opcode, sg=[sge], num_sge=1, send_flags=flags)
+        target = (self.peer or self).mr
+        rkey, va = rkey or target.rkey, va or target.buf
+        if self.type == UD:
+            request.set_wr_ud(self._ah, self.dest_qpn, QKEY)
+        elif opcode == ATOMIC:
+            request.set_wr_atomic(rkey, va, 1)
+        else:
+            request.set_wr_rdma(rkey, va)
+        if opcode in (e.IBV_WR_LOCAL_INV, e.IBV_WR_SEND_WITH_INV):
+            request.imm_data = rkey  # It shares a union with invalidate_rkey.
+        for _ in range(count):
+            self.qp.post_send(request)
+
+    def transfer(self, opcode=SEND, count=1, length=8):
+        """Completes that many requests, and the receives that sends need."""
+        if opcode == SEND:
+            self.peer.post_recv(count)
+        self.post(opcode, count, length=length)
+        assert poll(self.send_cq, count) == [e.IBV_WC_SUCCESS] * count
+        if opcode == SEND:
+            assert poll(self.peer.recv_cq, count) == [e.IBV_WC_SUCCESS] * count

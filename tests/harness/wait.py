@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Waiting for the kernel, which may be emulated, instrumented and short of CPU."""
+
+import time
+
+DEADLINE = 60
+
+
+def wait_until(read, accept=bool, deadline=DEADLINE):
+    """Calls read() until accept() likes its value, and returns that value."""
+    end = time.monotonic() + deadline
+    while not accept(value := read()):
+        assert time.monotonic() < end, f"gave up after {deadline} s, at {value!r}"
+        time.sleep(0.005)
+    return value
+
+
+def wait_for(read, deadline=DEADLINE, /, **expected):
+    """Calls read() until the mapping that it returns has the expected items, and returns it."""
+    end = time.monotonic() + deadline
+    while True:
+        value = read()
+        found = {name: value.get(name) for name in expected}
+        if found == expected:
+            return value
+        assert time.monotonic() < end, f"waited for {expected}, but have {found} in {value}"
+        time.sleep(0.005)
