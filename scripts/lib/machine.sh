@@ -24,9 +24,33 @@ make_initramfs() {
 	in_tools scripts/guest/make-initramfs "/cache/$2" "/cache/$3/root" "/cache/$1/initramfs"
 }
 
+make_hns_driver() {
+	in_tools scripts/build-hns-driver "/cache/$2/source" "/cache/$3" "/cache/$4/root" "/cache/$1" "${@:6}"
+}
+
+make_hip08_model() {
+	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/hip08 MO="/cache/$1" "${@:4}" modules
+}
+
 # digest FILE...: stands in a cache key for files of the checkout.
 digest() {
 	(cd "$TOP" && cat "$@") | sha256sum
+}
+
+# hns_model FLAVOUR
+#
+# Sets the cache entries MODULES (the kernel's, with the hns driver among them)
+# and MODEL (the device that the driver runs on).
+hns_model() {
+	local symbols=()
+	MODULES=$KERNEL
+	if [[ $1 != arm64 ]]; then
+		cached MODULES hns "building the hns driver, 1 minute" make_hns_driver \
+			"$STOCK" "$TREE" "$KERNEL" "$(digest scripts/build-hns-driver)" "${KBUILD[@]}"
+		symbols=(KBUILD_EXTRA_SYMBOLS="/cache/$MODULES/hnae3/Module.symvers")
+	fi
+	cached MODEL hip08 "building the hip08 model" make_hip08_model \
+		"$TREE" "$(digest tests/hip08/Kbuild "$TOP"/tests/hip08/*.[ch])" "${KBUILD[@]}" "${symbols[@]}"
 }
 
 # machine amd64|arm64|debug
@@ -61,9 +85,11 @@ machine() {
 	fi
 	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
 		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
+	hns_model "$flavour"
 	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y)
+	[[ $flavour == arm64 ]] || KBUILD+=(HNS_KO="/cache/$MODULES/hns/hns-roce-hw-v2.ko")
 }
 
 # Builds the modules for the machine chosen last.
