@@ -3,7 +3,7 @@
 
 import contextlib
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.shell import run
@@ -58,6 +58,21 @@ class Link:
             yield
         finally:
             run(*self.inside("tc", "qdisc", "del", "dev", self.netdev, "root"))
+
+    @contextlib.contextmanager
+    def vlan(self, vid, address):
+        """Yields the same device, as seen through an address on a VLAN."""
+        tagged = replace(self, netdev=f"{self.netdev}.{vid}", address=address)
+        prefix = "64 nodad" if ":" in address else "24"
+        ip(
+            f"link add {tagged.netdev} link {self.netdev} up type vlan id {vid}",
+            f"address add {address}/{prefix} dev {tagged.netdev}",
+            namespace=self.namespace,
+        )
+        try:
+            yield tagged
+        finally:
+            ip(f"link delete {tagged.netdev}", namespace=self.namespace)
 
     def delete_device(self):
         del existing[self.name]

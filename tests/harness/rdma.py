@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness.shell import run
 
+# The kinds of object, and the filter that asks for a single one.
+ID = {"qp": "lqpn", "mr": "mrn", "pd": "pdn", "ctx": "ctxn", "cq": "cqn", "srq": "srqn"}
 NUMBER = re.compile(r"\d+|0x[0-9a-f]+")
 
 

@@ -28,6 +28,12 @@ def select(events, name, **fields):
     return [event for event in events if wanted <= event.items()]
 
 
+def hooked_functions():
+    """The kernel functions that ftrace has a callback on."""
+    lines = (TRACEFS / "enabled_functions").read_text().splitlines()
+    return {line.split()[0] for line in lines if line and not line[0].isspace()}
+
+
 @contextlib.contextmanager
 def tracing(*names):
     """Enables the named events through tracefs, which is seconds quicker than trace-cmd.

@@ -2,12 +2,14 @@
 """Real verbs traffic, through pyverbs."""
 
 import os
+import re
+from pathlib import Path
 
 from pyverbs import enums as e
 from pyverbs.addr import AH, GID, AHAttr, GlobalRoute
 from pyverbs.cq import CQ
 from pyverbs.device import Context
-from pyverbs.mr import MR
+from pyverbs.mr import MR, MW, MWBind, MWBindInfo
 from pyverbs.pd import PD
 from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
 from pyverbs.srq import SRQ, SrqAttr, SrqInitAttr
@@ -21,6 +23,8 @@ SEND, WRITE, READ = e.IBV_WR_SEND, e.IBV_WR_RDMA_WRITE, e.IBV_WR_RDMA_READ
 ATOMIC = e.IBV_WR_ATOMIC_FETCH_AND_ADD
 REMOTE_ACCESS = e.IBV_ACCESS_REMOTE_READ | e.IBV_ACCESS_REMOTE_WRITE | e.IBV_ACCESS_REMOTE_ATOMIC
 FULL_ACCESS = e.IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS
+TYPES = {"RC": RC, "UC": UC, "UD": UD}
+OPERATIONS = {"send": SEND, "write": WRITE, "read": READ, "atomic": ATOMIC}
 QKEY = 0x1234
 BUFFER_SIZE = 8192
 UNUSED_QPN = 0xFFFFF0
@@ -35,6 +39,14 @@ def poll(cq, count=1):
         return statuses
 
     return wait_until(collect, lambda found: len(found) == count)
+
+
+def mapped_rings():
+    """KiB in each ring that this process has mapped from an rxe device, oldest first."""
+    ring = re.compile(r"^(\w+)-(\w+) \S+ (\w+) .*/uverbs\d+$", re.MULTILINE)
+    found = ring.findall(Path("/proc/self/maps").read_text())
+    found.sort(key=lambda mapping: int(mapping[2], 16))
+    return [(int(end, 16) - int(start, 16)) // 1024 for start, end, _ in found]
 
 
 class Device:
@@ -177,6 +189,14 @@ class Endpoint:
             request.imm_data = rkey  # It shares a union with invalidate_rkey.
         for _ in range(count):
             self.qp.post_send(request)
+
+    def bind_window(self, mr, length, access):
+        """Returns a memory window on the start of an MR that allows them."""
+        window = self.device.keep(MW(self.device.pd, e.IBV_MW_TYPE_1))
+        binding = MWBind(MWBindInfo(mr, mr.buf, length, access), e.IBV_SEND_SIGNALED)
+        self.qp.bind_mw(window, binding)
+        assert poll(self.send_cq) == [e.IBV_WC_SUCCESS]
+        return window
 
     def transfer(self, opcode=SEND, count=1, length=8):
         """Completes that many requests, and the receives that sends need."""

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Waiting for the kernel, which may be emulated, instrumented and short of CPU."""
 
+import contextlib
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 DEADLINE = 60
 
@@ -15,6 +18,10 @@ def wait_until(read, accept=bool, deadline=DEADLINE):
     return value
 
 
+def wait_equal(read, expected):
+    wait_until(lambda: (read(), expected), lambda both: both[0] == both[1])
+
+
 def wait_for(read, deadline=DEADLINE, /, **expected):
     """Calls read() until the mapping that it returns has the expected items, and returns it."""
     end = time.monotonic() + deadline
@@ -25,3 +32,24 @@ def wait_for(read, deadline=DEADLINE, /, **expected):
             return value
         assert time.monotonic() < end, f"waited for {expected}, but have {found} in {value}"
         time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def repeating(action):
+    """Repeats an action in the background. Yields a function that says how often so far."""
+    stop = threading.Event()
+    rounds = 0
+
+    def repeat():
+        nonlocal rounds
+        while not stop.is_set():
+            action()
+            rounds += 1
+
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(repeat)
+        try:
+            yield lambda: rounds
+        finally:
+            stop.set()
+            outcome.result()

@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The tables of the reference pages, so that tests can hold the module to them."""
+
+import re
+from pathlib import Path
+
+PAGES = Path(__file__).parents[2] / "Documentation"
+NAME = re.compile(r"`(\w+)`")
+
+
+def _table(page, heading):
+    """The first table under a heading, as {name: its other cells}."""
+    section = (PAGES / page).read_text().split(f"# {heading}\n")[1]
+    lines = re.search(r"^\|---.*\n((?:\|.*\n)+)", section, re.MULTILINE)[1].splitlines()
+    rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    return {name: cells for names, *cells in rows for name in NAME.findall(names)}
+
+
+def _offered(driver, datapath):
+    return datapath or driver != "rxe*"
+
+
+def attributes(kind, datapath=True):
+    """{name: type} of rxe's attributes for a kind of object."""
+    table = _table("attributes.md", kind if kind == "ctx" else kind.upper())
+    return {name: row[0] for name, row in table.items() if _offered(row[1], datapath)}
+
+
+def port_counters(datapath=True):
+    table = _table("counters.md", "Port counters")
+    return [name for name, row in table.items() if _offered(row[0], datapath)]
+
+
+def set_counters():
+    return list(_table("counters.md", "Counter sets"))
+
+
+def events(datapath=True):
+    """{name: its fields, in order} of rxe's events."""
+    table = _table("events.md", "Events")
+    return {
+        name: ["dev", *NAME.findall(fields)]
+        for name, (driver, fields, _) in table.items()
+        if _offered(driver, datapath)
+    }
