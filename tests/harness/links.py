@@ -10,6 +10,7 @@ from harness.shell import run
 from harness.wait import wait_until
 
 SILENT_MAC = "02:00:00:00:00:99"
+SECOND_ADDRESS = "198.19.0.1"
 
 existing = {}
 

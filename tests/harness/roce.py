@@ -16,6 +16,7 @@ RC_SEND_ONLY = 0x04
 RC_WRITE_ONLY = 0x0A
 RC_READ_RESPONSE_ONLY = 0x10
 RC_ACKNOWLEDGE = 0x11
+RC_FETCH_ADD = 0x14
 
 ACK = 0x1F
 RNR_NAK = 0x20
@@ -28,6 +29,10 @@ def aeth(syndrome):
 
 def reth(va, rkey, length):
     return struct.pack("!QII", va, rkey, length)
+
+
+def atomic_eth(va, rkey):
+    return struct.pack("!QIQQ", va, rkey, 1, 0)
 
 
 def _packet(source, destination, opcode, qpn, psn, body):

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real verbs traffic, through pyverbs."""
 
+import ctypes
 import os
 import re
+import struct
 from pathlib import Path
 
 from pyverbs import enums as e
@@ -28,6 +30,7 @@ OPERATIONS = {"send": SEND, "write": WRITE, "read": READ, "atomic": ATOMIC}
 QKEY = 0x1234
 BUFFER_SIZE = 8192
 UNUSED_QPN = 0xFFFFF0
+IB_USER_VERBS_CMD_REREG_MR = 11
 
 
 def poll(cq, count=1):
@@ -75,6 +78,14 @@ class Device:
 
     def mr(self, length=BUFFER_SIZE, access=FULL_ACCESS, pd=None, **more):
         return self.keep(MR(pd or self.pd, length, access, **more))
+
+    def reregister(self, mr, changes, pd=None, access=0):
+        """ibv_rereg_mr(), which rxe has in the kernel but not in its library."""
+        keys = ctypes.create_string_buffer(8)
+        target = (pd or self.pd).handle
+        body = struct.pack("QII24xII", ctypes.addressof(keys), mr.handle, changes, target, access)
+        header = struct.pack("IHH", IB_USER_VERBS_CMD_REREG_MR, 2 + len(body) // 4, len(keys) // 4)
+        os.write(self.context.cmd_fd, header + body)
 
     def srq(self, size=15):
         return self.keep(SRQ(self.pd, SrqInitAttr(SrqAttr(max_wr=size))))
