@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What bindgen turns into Rust. */
+
+#include <linux/kprobes.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_dfx.h>
+#include <rdma/rdma_netlink.h>
+#include <trace/events/rdma_dfx.h>
+
+#include "drivers/infiniband/core/restrack.h"
+#include "drivers/infiniband/core/uverbs.h"
+#include "drivers/infiniband/sw/rxe/rxe.h"
+#include "drivers/infiniband/sw/rxe/rxe_queue.h"
+
+#include "helpers.h"

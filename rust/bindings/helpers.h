@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RDMA_DFX_HELPERS_H
+#define RDMA_DFX_HELPERS_H
+
+#include <linux/ftrace.h>
+#include <linux/module.h>
+#include <net/netlink.h>
+
+#define RDMA_DFX_BUILD_ID_SIZE 20
+
+/* In rust/ib/probe.rs. */
+void rdma_dfx_probe_hit(unsigned long first, unsigned long second, unsigned long third,
+			unsigned long ip, struct ftrace_ops *ops);
+
+void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
+			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
+const u8 *rdma_dfx_build_id(const struct module *module);
+
+unsigned long rdma_dfx_spin_lock_irqsave(spinlock_t *lock);
+void rdma_dfx_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags);
+pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task);
+
+u8 *rdma_dfx_skb_tail_pointer(const struct sk_buff *skb);
+int rdma_dfx_skb_tailroom(const struct sk_buff *skb);
+u32 rdma_dfx_skb_network_len(const struct sk_buff *skb);
+struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list);
+
+struct netlink_callback *rdma_dfx_dump_of(const struct sk_buff *reply);
+u8 rdma_dfx_nlmsg_u8_default(const struct nlmsghdr *nlh, int type, u8 fallback);
+
+#endif

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Attaching to a device while it registers, in time to size its counter tables.
+//!
+//! The core allocates them before it calls any client, in `rdma_counter_init`. A probe there cannot
+//! sleep, so it only diverts the op that the function is about to call. The diversion attaches.
+
+use core::ptr;
+
+use kernel::prelude::*;
+
+use super::{
+    attachment::{Attachment, InModule},
+    client::Settings,
+    ops::store_function,
+    part, read, Device, Probe, Rcu,
+};
+use crate::bindings::{self, ib_device, rdma_hw_stats};
+
+type AllocStats = Option<unsafe extern "C" fn(*mut ib_device, u32) -> *mut rdma_hw_stats>;
+
+kernel::sync::global_lock! {
+    /// The address of each diverted device, and the op that it had.
+    // SAFETY: `Client::register` initialises it before it sets the probe.
+    pub(super) unsafe(uninit) static DIVERTED: SpinLock<KVec<(usize, AllocStats)>> = KVec::new();
+}
+
+// SAFETY: The function is `void rdma_counter_init(struct ib_device *dev)`.
+pub(super) const PROBE: Probe = unsafe { Probe::new("rdma_counter_init", divert) };
+
+/// # Safety
+///
+/// `device` must be the argument of a call of `rdma_counter_init` that is about to begin.
+unsafe fn divert(device: usize, _: usize, _: usize, _: Rcu<'_>) {
+    // SAFETY: The driver is in `ib_register_device` with this device.
+    let device = unsafe { Device::new(device as *const ib_device) };
+    let Some((settings, _)) = Settings::of(device) else {
+        return;
+    };
+    // Without `port_data` the op would not be called.
+    if !settings.options.hw_counters || read!(device, port_data).is_null() {
+        return;
+    }
+    // SAFETY: Our module is there while its probe runs.
+    if !unsafe { bindings::try_module_get(settings.module.as_ptr().cast()) } {
+        return;
+    }
+    let slot = part!(device, ops.alloc_hw_port_stats);
+    if DIVERTED
+        .lock()
+        .push((device.address(), slot.get()), GFP_ATOMIC)
+        .is_ok()
+    {
+        // SAFETY: The device is listed and the module held, until the core's next step calls it.
+        unsafe { store_function(slot, Some(attach_and_alloc_stats)) };
+    } else {
+        // SAFETY: We took a reference above.
+        unsafe { unpin(settings) };
+    }
+}
+
+/// # Safety
+///
+/// The caller must own a reference on the module, and not sleep afterwards outside [`InModule`].
+unsafe fn unpin(settings: &Settings) {
+    // SAFETY: By the contract; `InModule::drain` waits for the rest of the caller.
+    unsafe { bindings::module_put(settings.module.as_ptr().cast()) };
+}
+
+fn take_diverted(device: Device<'_>) -> AllocStats {
+    let mut diverted = DIVERTED.lock();
+    let index = diverted
+        .iter()
+        .position(|&(address, _)| address == device.address())?;
+    let (_, op) = diverted.remove(index).ok()?;
+    if diverted.is_empty() {
+        // Nothing else would free a static's buffer.
+        *diverted = KVec::new();
+    }
+    op
+}
+
+/// # Safety
+///
+/// Only for `rdma_counter_init` to call, once for each time that [`divert`] installed it.
+unsafe extern "C" fn attach_and_alloc_stats(raw: *mut ib_device, port: u32) -> *mut rdma_hw_stats {
+    let _in_module = InModule::enter();
+    // SAFETY: The driver is in `ib_register_device` with this device.
+    let device = unsafe { Device::new(raw) };
+    let slot = part!(device, ops.alloc_hw_port_stats);
+    // SAFETY: It is the driver's own op.
+    unsafe { store_function(slot, take_diverted(device)) };
+
+    // SAFETY: We are in `rdma_counter_init`, and own the reference that `divert` took.
+    unsafe { attach_for_life(device) };
+    let op = slot.get();
+    // SAFETY: This is the call that the core meant to make.
+    op.map_or(ptr::null_mut(), |op| unsafe { op(raw, port) })
+}
+
+/// # Safety
+///
+/// The device must be registering and have no counter tables yet. Takes over a module reference.
+unsafe fn attach_for_life(device: Device<'_>) {
+    let Some((settings, driver)) = Settings::of(device) else {
+        return;
+    };
+    // SAFETY: An unregistered device has no attachment. `release` detaches it, and the module is
+    // held until then.
+    if unsafe { Attachment::attach(device, driver, settings.options, true) }.is_err() {
+        // The client logs the refusal, when it meets it again.
+        // SAFETY: We own a reference.
+        return unsafe { unpin(settings) };
+    }
+    let (raw, name) = (device.as_ptr().cast(), c"rdma_dfx".as_char_ptr());
+    let owner = part!(device, __bindgen_anon_1.dev).as_ptr().cast();
+    // SAFETY: `ib_alloc_device` has initialised `owner`. Either it calls `release` in time, or we
+    // do now, before there is a table.
+    unsafe {
+        if bindings::__devm_add_action(owner, Some(release), raw, name) != 0 {
+            release(raw);
+        }
+    }
+}
+
+/// A managed resource's action runs in `device_del`, after sysfs and the counter sets are gone, or
+/// else when a device that failed to register is freed.
+///
+/// # Safety
+///
+/// `device` must be attached by [`attach_for_life`], and its counters out of use.
+unsafe extern "C" fn release(device: *mut c_void) {
+    let _in_module = InModule::enter();
+    // SAFETY: A device is freed after its managed resources.
+    let device = unsafe { Device::new(device.cast()) };
+    if let (Some(attachment), Some((settings, _))) = (Attachment::of(device), Settings::of(device))
+    {
+        // SAFETY: By the contract, and the attachment owned a reference on the module.
+        unsafe {
+            attachment.detach(device);
+            unpin(settings);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Numbers that several CPUs read and write without a lock.
+
+use core::ops::Deref;
+
+use kernel::sync::atomic::{Atomic, AtomicType, Relaxed};
+
+/// An [`Atomic`] that starts at zero, and whose own methods order nothing.
+#[repr(transparent)]
+pub(crate) struct Shared<T: AtomicType>(Atomic<T>);
+
+macro_rules! shared {
+    ($($number:ty),+) => {$(
+        impl Default for Shared<$number> {
+            fn default() -> Self {
+                Self::new(0)
+            }
+        }
+
+        impl Deref for Shared<$number> {
+            type Target = Atomic<$number>;
+
+            fn deref(&self) -> &Self::Target {
+                &self.0
+            }
+        }
+
+        impl Shared<$number> {
+            pub(crate) const fn new(value: $number) -> Self {
+                Self(Atomic::new(value))
+            }
+
+            // `READ_ONCE` and `WRITE_ONCE` in place. `Atomic` would call into C for each, which
+            // the packet path cannot afford.
+            pub(crate) fn get(&self) -> $number {
+                // SAFETY: The pointer is valid, and an aligned volatile read is atomic.
+                unsafe { self.0.as_ptr().read_volatile() }
+            }
+
+            pub(crate) fn set(&self, value: $number) {
+                // SAFETY: The pointer is valid, and an aligned volatile write is atomic.
+                unsafe { self.0.as_ptr().write_volatile(value) }
+            }
+        }
+    )+};
+}
+shared!(u32, u64);
+
+impl Shared<u64> {
+    pub(crate) fn add(&self, amount: u64) {
+        self.0.add(amount, Relaxed);
+    }
+}

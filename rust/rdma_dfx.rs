@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tells what the QPs, MRs and PDs of an RDMA device are doing, and why they stopped.
+
+use kernel::prelude::*;
+
+mod bindings;
+mod ib;
+mod rxe;
+
+static DRIVERS: &[&ib::Driver] = &[&rxe::DRIVER];
+
+module! {
+    type: RdmaDfx,
+    name: "rdma_dfx",
+    description: "Diagnostic attributes, counters and tracepoints for RDMA devices",
+    license: "GPL",
+    params: {
+        hw_counters: bool {
+            default: true,
+            description: "Add counters to new devices, which then pin the module (default: 1)",
+        },
+        datapath: bool {
+            default: true,
+            description: "Probe the packet path, for per-QP counts and diagnosis (default: 1)",
+        },
+    },
+}
+
+struct RdmaDfx {
+    _client: ib::Client,
+}
+
+impl kernel::Module for RdmaDfx {
+    fn init(module: &'static ThisModule) -> Result<Self> {
+        let options = ib::Options {
+            hw_counters: module_parameters::hw_counters.value(),
+            datapath: module_parameters::datapath.value(),
+        };
+        Ok(Self {
+            _client: ib::Client::register(module, DRIVERS, options)?,
+        })
+    }
+}

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What we do for each packet and completion. For healthy traffic it takes no lock, allocates
+//! nothing, and writes only to the QP's ledger.
+
+use super::{
+    access::{Cq, Qp, Task},
+    failure,
+    ledger::Ledger,
+    model::{
+        cause::{status, Cause},
+        wire::{Nak, Operation, Packet, Psn},
+    },
+    port::{CQS, LEDGERS},
+};
+use crate::bindings;
+use crate::ib::{read, trace, Rcu};
+
+#[inline(always)]
+pub(super) fn sent(qp: Qp<'_>, packet: Packet<'_>, len: u32, rcu: Rcu<'_>) {
+    let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
+        return;
+    };
+    ledger.counts.tx_pkts.add(1);
+    ledger.counts.tx_bytes.add(len.into());
+    trace::tx(
+        qp.core().device(),
+        qp.core().number(),
+        packet.opcode.0.into(),
+        packet.psn.get(),
+        len,
+    );
+
+    if !packet.opcode.is_reliable() {
+        ledger.requester.touch();
+    } else if !packet.opcode.is_response() {
+        request_sent(qp, ledger, packet, len);
+    } else if let Some(nak) = packet.nak() {
+        nak_sent(qp, ledger, nak, packet.psn, rcu);
+    } else if packet.opcode.operation() == Operation::ReadResponse {
+        // The expected PSN stands still until a long read is answered in full.
+        ledger.responder.touch();
+    }
+}
+
+#[inline(always)]
+fn request_sent(qp: Qp<'_>, ledger: &Ledger, packet: Packet<'_>, len: u32) {
+    if ledger
+        .unsent
+        .get()
+        .is_some_and(|unsent| packet.psn.is_before(unsent))
+    {
+        return resent(qp, ledger, packet, len);
+    }
+    ledger.unsent.set(Some(packet.next_psn(read!(qp, mtu))));
+    if packet.psn == Psn::new(read!(qp, comp.psn)) {
+        // Nothing was outstanding, so any wait begins now.
+        ledger.requester.touch();
+    }
+}
+
+#[cold]
+fn resent(qp: Qp<'_>, ledger: &Ledger, packet: Packet<'_>, len: u32) {
+    ledger.counts.retrans_pkts.add(1);
+    // The completer clears this flag when it next runs, which is after one packet.
+    if read!(qp, comp.timeout_retry) != 0 {
+        ledger.counts.ack_timeouts.add(1);
+    }
+    trace::retransmit(
+        qp.core().device(),
+        qp.core().number(),
+        packet.opcode.0.into(),
+        packet.psn.get(),
+        len,
+    );
+}
+
+#[cold]
+fn nak_sent(qp: Qp<'_>, ledger: &Ledger, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
+    trace::nak(
+        qp.core().device(),
+        qp.core().number(),
+        c"tx",
+        nak.word(),
+        psn.get(),
+    );
+    match (nak, Task::current(rcu)) {
+        (Nak::Rnr, _) => ledger.counts.rnr_naks_sent.add(1),
+        (Nak::Sequence, _) => ledger.counts.seq_naks_sent.add(1),
+        (_, Some(Task::Responder(responder))) => failure::request_refused(responder, ledger, false),
+        _ => {}
+    }
+}
+
+#[inline(always)]
+pub(super) fn received(qp: Qp<'_>, packet: Packet<'_>, len: u32, rcu: Rcu<'_>) {
+    let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
+        return;
+    };
+    ledger.counts.rx_pkts.add(1);
+    ledger.counts.rx_bytes.add(len.into());
+    trace::rx(
+        qp.core().device(),
+        qp.core().number(),
+        packet.opcode.0.into(),
+        packet.psn.get(),
+        len,
+    );
+
+    if !packet.opcode.is_reliable() {
+        ledger.responder.touch();
+    } else if !packet.opcode.is_response() {
+        ledger.responder.observe(read!(qp, resp.psn));
+    } else {
+        ledger.requester.observe(read!(qp, comp.psn));
+        if let Some(nak) = packet.nak() {
+            nak_received(qp, ledger, nak, packet.psn);
+        } else if ledger
+            .not_ready
+            .get()
+            .is_some_and(|psn| !packet.psn.is_before(psn))
+        {
+            ledger.not_ready.set(None);
+        }
+    }
+}
+
+#[cold]
+fn nak_received(qp: Qp<'_>, ledger: &Ledger, nak: Nak, psn: Psn) {
+    trace::nak(
+        qp.core().device(),
+        qp.core().number(),
+        c"rx",
+        nak.word(),
+        psn.get(),
+    );
+    match nak {
+        Nak::Rnr => {
+            ledger.counts.rnr_naks_rcvd.add(1);
+            if !psn.is_before(Psn::new(read!(qp, comp.psn))) {
+                ledger.not_ready.set(Some(psn));
+            }
+        }
+        Nak::Sequence => ledger.counts.seq_naks_rcvd.add(1),
+        _ => {}
+    }
+}
+
+#[inline(always)]
+pub(super) fn completed(cq: Cq<'_>, status: u32, rcu: Rcu<'_>) {
+    if status != status::SUCCESS {
+        completed_in_error(status, rcu);
+    }
+    // With a handler, rxe itself tells us of an overflow.
+    if read!(cq, ibcq.event_handler).is_none()
+        && cq.kernel_ring().is_some_and(|ring| ring.is_full())
+    {
+        overflowed(cq, rcu);
+    }
+}
+
+/// A completion in error does not say which queue it is from; the task that posts it does.
+///
+/// The cause is noted here, ahead of `rxe_qp_error`, or an application that sees the completion
+/// and moves the QP to ERR could get in first.
+#[cold]
+fn completed_in_error(status: u32, rcu: Rcu<'_>) {
+    let Some(task) = Task::current(rcu) else {
+        return;
+    };
+    let qp = task.qp();
+    let Some(ledger @ Ledger { counts, .. }) = LEDGERS.get(qp.address(), rcu) else {
+        return;
+    };
+    let (queue, flushes, errors) = match task {
+        Task::Requester(_) => (c"send", &counts.send_flushes, &counts.send_errors),
+        Task::Responder(_) => (c"recv", &counts.receive_flushes, &counts.receive_errors),
+    };
+    trace::cqe_error(qp.core().device(), qp.core().number(), queue, status);
+    if status == status::FLUSHED {
+        return flushes.add(1);
+    }
+    errors.add(1);
+    match task {
+        Task::Requester(_) => failure::request_failed(qp, ledger),
+        Task::Responder(responder) => failure::request_refused(responder, ledger, true),
+    }
+}
+
+#[cold]
+pub(super) fn overflowed(cq: Cq<'_>, rcu: Rcu<'_>) {
+    if let Some(watch) = CQS.get(cq.address(), rcu) {
+        watch.overflows.add(1);
+        watch.port.incidents.overflows.add(1);
+    }
+    let Some(task) = Task::current(rcu) else {
+        return;
+    };
+    let qp = task.qp();
+    trace::cq_overflow(
+        qp.core().device(),
+        qp.core().number(),
+        read!(cq, elem.index),
+    );
+    // rxe fails a QP for a lost receive completion, but not for a lost send completion.
+    if let (Task::Responder(_), Some(ledger)) = (task, LEDGERS.get(qp.address(), rcu)) {
+        if read!(qp, attr.qp_state) != bindings::IB_QPS_ERR {
+            failure::note(qp, ledger, Cause::CqOverflow, None);
+        }
+    }
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The InfiniBand transport headers, as far as diagnosis needs them.
+
+use super::words;
+
+/// A packet sequence number: 24 bits on a circle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Psn(u32);
+
+impl Psn {
+    pub(crate) fn new(raw: u32) -> Self {
+        Self(raw & 0xff_ffff)
+    }
+
+    pub(crate) fn get(self) -> u32 {
+        self.0
+    }
+
+    pub(crate) fn plus(self, packets: u32) -> Self {
+        Self::new(self.0.wrapping_add(packets))
+    }
+
+    /// Whether `other` is ahead, by no more than half the circle.
+    pub(crate) fn is_before(self, other: Self) -> bool {
+        ((self.0.wrapping_sub(other.0) << 8) as i32) < 0
+    }
+}
+
+words! {
+    /// The kind of a negative acknowledgement.
+    enum Nak {
+        Sequence = 0 c"seq",
+        InvalidRequest = 1 c"invalid_request",
+        RemoteAccess = 2 c"remote_access",
+        RemoteOperation = 3 c"remote_operation",
+        Rnr = 32 c"rnr",
+        Reserved = 33 c"reserved",
+    }
+}
+
+impl Nak {
+    /// `None` for the syndrome of a positive acknowledgement.
+    pub(crate) fn of(syndrome: u8) -> Option<Self> {
+        match syndrome >> 5 {
+            0 => None,
+            1 => Some(Self::Rnr),
+            3 => Some(Self::try_from(u32::from(syndrome & 0x1f)).unwrap_or(Self::Reserved)),
+            _ => Some(Self::Reserved),
+        }
+    }
+}
+
+/// The rights of an MR, as the verbs ABI numbers them.
+pub(crate) mod access {
+    pub(crate) const LOCAL_WRITE: u32 = 1 << 0;
+    pub(crate) const REMOTE_WRITE: u32 = 1 << 1;
+    pub(crate) const REMOTE_READ: u32 = 1 << 2;
+    pub(crate) const REMOTE_ATOMIC: u32 = 1 << 3;
+    pub(crate) const ON_DEMAND: u32 = 1 << 6;
+    /// The two placement types of a flush follow from here.
+    pub(super) const FLUSH_SHIFT: u32 = 8;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Operation {
+    Send,
+    Write,
+    Read,
+    Atomic,
+    AtomicWrite,
+    Flush,
+    ReadResponse,
+    Acknowledge,
+    AtomicAcknowledge,
+    Reserved,
+}
+
+/// A packet's place in its message.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Place {
+    First,
+    Middle,
+    Last,
+    Only,
+}
+
+/// The opcode of a base transport header.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Opcode(pub(crate) u8);
+
+impl Opcode {
+    fn low(self) -> u8 {
+        self.0 & 0x1f
+    }
+
+    pub(crate) fn is_reliable(self) -> bool {
+        self.0 >> 5 == 0
+    }
+
+    fn is_datagram(self) -> bool {
+        self.0 >> 5 == 3
+    }
+
+    pub(crate) fn operation(self) -> Operation {
+        match self.low() {
+            0x00..=0x05 | 0x16 | 0x17 => Operation::Send,
+            0x06..=0x0b => Operation::Write,
+            0x0c => Operation::Read,
+            0x0d..=0x10 => Operation::ReadResponse,
+            0x11 => Operation::Acknowledge,
+            0x12 => Operation::AtomicAcknowledge,
+            0x13 | 0x14 => Operation::Atomic,
+            0x1c => Operation::Flush,
+            0x1d => Operation::AtomicWrite,
+            _ => Operation::Reserved,
+        }
+    }
+
+    pub(crate) fn is_response(self) -> bool {
+        matches!(self.low(), 0x0d..=0x12)
+    }
+
+    /// For a request.
+    pub(crate) fn place(self) -> Place {
+        match self.low() {
+            0x00 | 0x06 => Place::First,
+            0x01 | 0x07 => Place::Middle,
+            0x02 | 0x03 | 0x08 | 0x09 | 0x16 => Place::Last,
+            _ => Place::Only,
+        }
+    }
+
+    /// The bytes in all the headers of a request.
+    fn headers(self) -> u32 {
+        let extended = match self.low() {
+            0x03 | 0x05 | 0x09 | 0x16 | 0x17 => 4,
+            0x06 | 0x0a | 0x0c | 0x1d => 16,
+            0x0b | 0x1c => 20,
+            0x13 | 0x14 => 28,
+            _ => 0,
+        };
+        BTH as u32 + extended + if self.is_datagram() { 8 } else { 0 }
+    }
+}
+
+const BTH: usize = 12;
+const ICRC: u32 = 4;
+
+/// The memory that a request names.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Target {
+    pub(crate) key: u32,
+    pub(crate) address: u64,
+    pub(crate) len: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Packet<'a> {
+    pub(crate) opcode: Opcode,
+    pub(crate) psn: Psn,
+    /// From the base header up to the checksum.
+    pub(crate) bytes: &'a [u8],
+}
+
+impl Packet<'_> {
+    fn field<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
+        self.bytes.get(offset..)?.first_chunk().copied()
+    }
+
+    pub(crate) fn nak(&self) -> Option<Nak> {
+        if self.opcode.operation() != Operation::Acknowledge {
+            return None;
+        }
+        self.field(BTH).and_then(|[syndrome]| Nak::of(syndrome))
+    }
+
+    pub(crate) fn padding(&self) -> u32 {
+        self.field(1).map_or(0, |[flags]| u32::from(flags >> 4 & 3))
+    }
+
+    /// For a request.
+    pub(crate) fn payload_len(&self) -> u32 {
+        (self.bytes.len() as u32).saturating_sub(self.opcode.headers() + self.padding())
+    }
+
+    /// `None` for a send, and for the later packets of a write.
+    pub(crate) fn target(&self) -> Option<Target> {
+        let operation = self.opcode.operation();
+        let start = match (operation, self.opcode.place()) {
+            (Operation::Write, Place::First | Place::Only) => BTH,
+            (Operation::Read | Operation::Atomic | Operation::AtomicWrite, _) => BTH,
+            (Operation::Flush, _) => BTH + 4,
+            _ => return None,
+        };
+        Some(Target {
+            address: u64::from_be_bytes(self.field(start)?),
+            key: u32::from_be_bytes(self.field(start + 8)?),
+            len: match operation {
+                Operation::Atomic => 8,
+                _ => u32::from_be_bytes(self.field(start + 12)?),
+            },
+        })
+    }
+
+    /// The rights that a request needs of its target.
+    pub(crate) fn access(&self) -> u32 {
+        match self.opcode.operation() {
+            Operation::Write | Operation::AtomicWrite => access::REMOTE_WRITE,
+            Operation::Read => access::REMOTE_READ,
+            Operation::Atomic => access::REMOTE_ATOMIC,
+            Operation::Flush => self
+                .field(BTH + 3)
+                .map_or(0, |[kinds]| u32::from(kinds & 3) << access::FLUSH_SHIFT),
+            _ => 0,
+        }
+    }
+
+    /// The PSN after those that a request takes. A read takes one for each packet of its answer.
+    pub(crate) fn next_psn(&self, mtu: u32) -> Psn {
+        let packets = match self.opcode.operation() {
+            Operation::Read => self
+                .target()
+                .map_or(1, |read| read.len.div_ceil(mtu.max(1)).max(1)),
+            _ => 1,
+        };
+        self.psn.plus(packets)
+    }
+
+    /// The length of [`Packet::bytes`], given that of the UDP payload.
+    pub(crate) fn without_checksum(len: u32) -> usize {
+        len.saturating_sub(ICRC) as usize
+    }
+}
