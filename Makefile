@@ -7,3 +7,35 @@ BUILD ?= $(CURDIR)/build/native
 modules:
 	@mkdir -p $(BUILD)
 	$(MAKE) -C $(KDIR) M=$(CURDIR) MO=$(BUILD) modules
+
+.PHONY: demo test test-unit test-rxe test-arm64 test-debug test-long bench lint help
+
+demo: ## boot a guest, load the module and show what it tells
+	@scripts/vm -- scripts/demo
+
+test: test-unit ## the unit tests, and the suites on the stock kernel
+	@scripts/vm -- pytest tests/rxe tests/hns tests/safety tests/manual
+
+test-unit: ## unit and property tests of the pure Rust, on the host
+	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
+
+test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
+	@scripts/vm -- pytest tests/rxe
+
+test-arm64: ## the rxe suites on Debian's arm64 kernel
+	@scripts/vm --arm64 -- pytest tests/rxe
+
+test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
+	@scripts/vm --debug -- pytest tests/rxe tests/hns tests/safety tests/debug
+
+test-long: ## load cycles, 100,000 QPs, and rdma-core's and the kernel's own tests
+	@scripts/vm -- pytest tests/long
+
+bench: ## what the module costs, in guest instructions
+	@scripts/bench/run
+
+lint: ## rustfmt, clippy, checkpatch, shellcheck, ruff and mypy
+	@scripts/lint
+
+help: ## this list
+	@awk -F':.* ## ' '/^[a-z0-9-]+:.* ## / { printf "make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

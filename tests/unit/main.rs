@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tests, on the host, of the parts of the module that do not use the kernel.
+
+#[allow(dead_code, reason = "the kernel side uses more of it")]
+#[path = "../../rust/rxe/model/mod.rs"]
+mod model;
+
+mod cause;
+mod random;
+mod record;
+mod ring;
+mod wait;
+mod wire;
