@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * query DEVICE_INDEX qp|pd|ctx DETAILS [QPN]
+ *
+ * The kernel's side of "rdma res show": sends what rdmatool sends, and reads the
+ * answer into a buffer of the same size without parsing it.
+ */
+
+#include <err.h>
+#include <linux/netlink.h>
+#include <rdma/rdma_netlink.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "rounds.h"
+
+static struct {
+	struct nlmsghdr header;
+	struct {
+		struct nlattr header;
+		__u32 value;
+	} attributes[3];
+} request;
+static int netlink;
+
+static void add(int type, __u32 value, int size)
+{
+	static int count;
+
+	request.attributes[count].header = (struct nlattr){ NLA_HDRLEN + size, type };
+	request.attributes[count++].value = value;
+	request.header.nlmsg_len = NLMSG_HDRLEN + count * sizeof(request.attributes[0]);
+}
+
+static void ask(void)
+{
+	static struct nlmsghdr answer[4096 / sizeof(struct nlmsghdr)];
+
+	if (send(netlink, &request, request.header.nlmsg_len, 0) < 0)
+		err(1, "send");
+	do {
+		if (recv(netlink, answer, sizeof(answer), 0) < 0)
+			err(1, "recv");
+		if (answer->nlmsg_type == NLMSG_ERROR)
+			errx(1, "the kernel refused the query");
+	} while (answer->nlmsg_type != NLMSG_DONE && answer->nlmsg_flags & NLM_F_MULTI);
+}
+
+int main(int argc, char **argv)
+{
+	int command;
+
+	if (argc < 4)
+		errx(2, "usage: query DEVICE_INDEX qp|pd|ctx DETAILS [QPN]");
+	command = !strcmp(argv[2], "qp") ? RDMA_NLDEV_CMD_RES_QP_GET :
+		  !strcmp(argv[2], "pd") ? RDMA_NLDEV_CMD_RES_PD_GET : RDMA_NLDEV_CMD_RES_CTX_GET;
+	netlink = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
+	if (netlink < 0)
+		err(1, "socket");
+
+	request.header.nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command);
+	request.header.nlmsg_flags = NLM_F_REQUEST;
+	add(RDMA_NLDEV_ATTR_DEV_INDEX, atoi(argv[1]), sizeof(__u32));
+	if (argc > 4) {
+		add(RDMA_NLDEV_ATTR_PORT_INDEX, 1, sizeof(__u32));
+		add(RDMA_NLDEV_ATTR_RES_LQPN, atoi(argv[4]), sizeof(__u32));
+	} else {
+		request.header.nlmsg_flags |= NLM_F_DUMP;
+		add(RDMA_NLDEV_ATTR_DRIVER_DETAILS, atoi(argv[3]), sizeof(__u8));
+	}
+	rounds(ask, argc > 4 ? 100 : 1, 1);
+	return 0;
+}

@@ -1,0 +1,148 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""report.py DIR: turns DIR/samples into tables, DIR/bench.json and DIR/bench.svg."""
+
+import json
+import statistics
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+Samples = dict[tuple[str, str], list[float]]
+
+SETUPS = ["module", "datapath0", "events", "bpftrace"]
+TRAFFIC = ["ping_pong_64", "ping_pong_4096", "stream_1", "stream_1000"]
+VERBS = ["qp_cycle", "mr_cycle"]
+DUMPS = [
+    "rdma_qp",
+    "rdma_dd_pd",
+    "rdma_dd_ctx",
+    "kernel_qp",
+    "kernel_dd_qp",
+    "kernel_dd_pd",
+    "kernel_dd_ctx",
+    "kernel_one_qp",
+]
+
+
+class Results:
+    def __init__(self, path: Path) -> None:
+        self.samples: Samples = defaultdict(list)
+        for line in path.read_text().splitlines():
+            setup, workload, value = line.split()
+            self.samples[setup, workload].append(float(value))
+
+    def median(self, workload: str, setup: str = "module") -> float:
+        return statistics.median(self.samples[setup, workload])
+
+    def spread(self, workload: str) -> float:
+        """The widest range of any setup's samples, in percent of their median."""
+        runs = [values for (_, name), values in self.samples.items() if name == workload]
+        return max(100 * (max(run) - min(run)) / statistics.median(run) for run in runs)
+
+    def added(self, workload: str, setup: str = "module") -> float:
+        return self.median(workload, setup) - self.median(workload, "stock")
+
+    def percent(self, workload: str, setup: str = "module") -> float:
+        return 100 * self.added(workload, setup) / self.median(workload, "stock")
+
+    def growth(self, dump: str, setup: str = "module") -> float:
+        return self.median(f"{dump}_10000", setup) / self.median(f"{dump}_1000", setup)
+
+    def targets(self) -> list[tuple[str, float, float]]:
+        """Each target's name, the measured value, and the most that it may be."""
+        share = max(self.added(name) / self.added(name, "bpftrace") for name in TRAFFIC)
+        unprobed = max(self.percent(name, "datapath0") for name in TRAFFIC)
+        memory = (self.median("memory_10000") - self.median("memory_1000")) / 9000
+        per_packet = self.added("stream_1000") / self.added("stream_1")
+        per_entry = self.added("kernel_one_qp_10000") / self.added("kernel_one_qp_1000")
+        return [
+            ("percent added to traffic, worst", max(map(self.percent, TRAFFIC)), 2),
+            ("share of what bpftrace adds, worst", share, 0.5),
+            ("percent added with datapath=0, worst", unprobed, 0.5),
+            ("added per packet, 1,000 QPs over 1", per_packet, 1.1),
+            ("plain QP dump over stock, 10,000 QPs", 1 + self.percent("kernel_qp_10000") / 100, 1.05),
+            ("growth of rdma -dd res show pd", self.growth("rdma_dd_pd"), 14),
+            ("growth of rdma -dd res show ctx", self.growth("rdma_dd_ctx"), 11),
+            ("growth of a single-QP query", self.growth("kernel_one_qp"), 1.2),
+            ("growth of our work for one QP", per_entry, 1.2),
+            ("bytes for each QP", memory, 512),
+            ("percent added to QP create and destroy", self.percent("qp_cycle"), 5),
+        ]
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in [header, ["-" * width for width in widths], *rows]:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print("|", " | ".join(cells), "|")
+    print()
+
+
+def print_tables(results: Results) -> None:
+    print_table(
+        ["instructions", "stock", *SETUPS, "spread"],
+        [
+            [
+                name,
+                f"{results.median(name, 'stock'):,.0f}",
+                *(f"{1 + results.percent(name, setup) / 100:.4f}x" for setup in SETUPS),
+                f"{results.spread(name):.2f}%",
+            ]
+            for name in TRAFFIC + VERBS
+        ],
+    )
+    rows = []
+    for dump in DUMPS:
+        row = [dump]
+        for setup in ("stock", "module"):
+            row += [f"{results.median(f'{dump}_{qps}', setup) / 1e3:,.1f}" for qps in (1000, 10000)]
+            row.append(f"{results.growth(dump, setup):.2f}x")
+        rows.append([*row, f"{results.spread(f'{dump}_10000'):.2f}%"])
+    sizes = ["1,000 QPs", "10,000", "growth"]
+    print_table(["thousands", f"stock, {sizes[0]}", *sizes[1:], f"module, {sizes[0]}", *sizes[1:], "spread"], rows)
+    print_table(
+        ["target", "measured", "at most", "met"],
+        [
+            [name, f"{value:.3f}", f"{limit:g}", "yes" if value <= limit else "NO"]
+            for name, value, limit in results.targets()
+        ],
+    )
+
+
+def plot(results: Results, path: Path) -> None:
+    rows = [["workload", *SETUPS]]
+    rows += [[name, *(str(results.percent(name, setup)) for setup in SETUPS)] for name in TRAFFIC]
+    data = "\n".join(map(" ".join, rows))
+    script = f"""$data << END\n{data}\nEND
+        set terminal svg size 800,420 noenhanced background "white"
+        set title "Guest instructions added to stock rxe, under emulation"
+        set ylabel "percent"; set yrange [0:]; set grid ytics; set key outside
+        set style data histogram; set style fill solid
+        plot for [column=2:{len(SETUPS) + 1}] $data using column:xtic(1) title columnheader
+    """
+    path.write_bytes(subprocess.check_output(["gnuplot"], input=script.encode()))
+
+
+def main() -> None:
+    out = Path(sys.argv[1])
+    results = Results(out / "samples")
+    print_tables(results)
+    document = {
+        "samples": [
+            {"setup": setup, "workload": workload, "values": values}
+            for (setup, workload), values in results.samples.items()
+        ],
+        "targets": [
+            {"name": name, "measured": value, "limit": limit}
+            for name, value, limit in results.targets()
+        ],
+    }
+    (out / "bench.json").write_text(json.dumps(document, indent=1) + "\n")
+    plot(results, out / "bench.svg")
+    print(f"Wrote {out}/bench.json and {out}/bench.svg")
+
+
+if __name__ == "__main__":
+    main()
