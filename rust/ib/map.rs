@@ -8,7 +8,7 @@ use kernel::{
     container_of,
     prelude::*,
     sync::{
-        atomic::{Acquire, Atomic, Relaxed, Release},
+        atomic::{Atomic, Relaxed, Release},
         rcu,
     },
     types::Opaque,
@@ -74,8 +74,9 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
     }
 
     fn follow<'a>(link: &Link<T>, _: Rcu<'a>) -> Option<&'a Node<T>> {
-        // SAFETY: By the type invariant, a node that we reach outlives our critical section.
-        unsafe { link.load(Acquire).as_ref() }
+        // SAFETY: This is `rcu_dereference`, without a call into C. By the type invariant, a node
+        // that we reach outlives our critical section.
+        unsafe { link.as_ptr().read_volatile().as_ref() }
     }
 
     pub(crate) fn get<'a>(&self, address: usize, rcu: Rcu<'a>) -> Option<&'a T> {

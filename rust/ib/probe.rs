@@ -5,6 +5,8 @@
 //! This is a plain `ftrace_ops`. An fprobe would add a hash look-up and a recursion guard to each
 //! hit, and would go silent when someone clears `kernel.ftrace_enabled`.
 
+use core::cmp::Reverse;
+
 use kernel::{container_of, error::to_result, fmt, prelude::*, str::CString, types::Opaque};
 
 use super::Rcu;
@@ -61,8 +63,9 @@ impl fmt::Display for ProbeError {
 
 struct Group {
     ops: Opaque<bindings::ftrace_ops>,
-    /// Each function's address and handler.
-    targets: KVec<(usize, Handler)>,
+    /// Each function's address and handler, from the highest address down. The size is fixed so
+    /// that the search unrolls.
+    targets: [(usize, Handler); 8],
 }
 
 /// Probes that are set until this is dropped, which waits for their handlers.
@@ -80,17 +83,18 @@ unsafe impl Send for Probes {}
 unsafe impl Sync for Probes {}
 
 impl Probes {
-    /// Probes functions of `module`, or of the kernel's image. List the busiest first.
+    /// Probes functions of `module`, or of the kernel's image.
     pub(super) fn set(module: Option<&str>, probes: &[Probe]) -> Result<Self, ProbeError> {
+        let mut targets: [(usize, Handler); 8] = [(0, |_, _, _, _| {}); 8];
         // With no filter, ftrace would call us from every function.
-        if probes.is_empty() {
+        if probes.is_empty() || probes.len() > targets.len() {
             return Err(EINVAL.into());
         }
         let mut addresses = locate(module, probes)?;
-        let mut targets = KVec::new();
-        for (&address, probe) in addresses.iter().zip(probes) {
-            targets.push((address, probe.handler), GFP_KERNEL)?;
+        for (target, (&address, probe)) in targets.iter_mut().zip(addresses.iter().zip(probes)) {
+            *target = (address, probe.handler);
         }
+        targets.sort_unstable_by_key(|&(address, _)| Reverse(address));
         let ops = Opaque::new(bindings::ftrace_ops {
             func: Some(bindings::rdma_dfx_ftrace_entry),
             flags: bindings::FTRACE_OPS_FL_PERMANENT as c_ulong,
@@ -171,15 +175,11 @@ unsafe extern "C" fn rdma_dfx_probe_hit(
     ip: usize,
     ops: *mut bindings::ftrace_ops,
 ) {
-    /// On arm64 ftrace's call is the second or third instruction of the function.
-    const CALL_SITE_REACH: usize = 8;
-
     // SAFETY: Only the `ops` of a `Group` has that callback, and the group outlives its calls.
     let group = unsafe { &*container_of!(Opaque::cast_from(ops), Group, ops) };
-    for &(address, handler) in group.targets.iter() {
-        if ip.wrapping_sub(address) <= CALL_SITE_REACH {
-            // SAFETY: Preemption is off, and these are the arguments of the handler's function.
-            return unsafe { handler(first, second, third, Rcu::not_preemptible()) };
-        }
+    // `ip` is inside one of the functions, though on arm64 not at its first instruction.
+    if let Some((_, handler)) = group.targets.iter().find(|(address, _)| *address <= ip) {
+        // SAFETY: Preemption is off, and these are the arguments of the handler's function.
+        unsafe { handler(first, second, third, Rcu::not_preemptible()) };
     }
 }

@@ -35,23 +35,32 @@ impl Field for &CStr {
     }
 }
 
-/// Defines `fn name(device, fields...)` for the event `dfx_name`. While the event is off, a call is
-/// one no-op instruction. `kernel::declare_trace!` only knows the kernel's own bindings.
+/// Defines `name(device, fields...)` for the event `dfx_name`, and `name::is_on()`, which is one
+/// no-op instruction while it is off. `kernel::declare_trace!` only knows the kernel's own bindings.
 macro_rules! events {
     ($(fn $name:ident($($field:ident: $type:ty),*);)+) => {$(kernel::macros::paste! {
-        #[inline(always)]
-        pub(crate) fn $name(device: Device<'_>, $($field: $type),*) {
+        pub(crate) mod $name {
             #[allow(improper_ctypes, reason = "it can hold an empty lock class key")]
             extern "C" {
                 static [<__tracepoint_dfx_ $name>]: kernel::bindings::tracepoint;
             }
-            // SAFETY: The tracepoint is defined in C. Its strings end in a NUL, and are copied.
-            unsafe {
-                if kernel::jump_label::static_branch_unlikely!(
-                    [<__tracepoint_dfx_ $name>], kernel::bindings::tracepoint, key
-                ) {
-                    bindings::[<rust_do_trace_dfx_ $name>](device.name_ptr(), $($field.to_c()),*);
+
+            #[inline(always)]
+            pub(crate) fn is_on() -> bool {
+                // SAFETY: The tracepoint is defined in C.
+                unsafe {
+                    kernel::jump_label::static_branch_unlikely!(
+                        [<__tracepoint_dfx_ $name>], kernel::bindings::tracepoint, key
+                    )
                 }
+            }
+        }
+
+        #[inline(always)]
+        pub(crate) fn $name(device: Device<'_>, $($field: $type),*) {
+            if $name::is_on() {
+                // SAFETY: The strings end in a NUL, and the event copies them.
+                unsafe { bindings::[<rust_do_trace_dfx_ $name>](device.name_ptr(), $($field.to_c()),*) };
             }
         }
     })+};

@@ -240,27 +240,32 @@ impl Device<'_> {
     }
 }
 
-/// # Safety
+/// rxe's description of a packet. It is read piece by piece, and only when needed.
 ///
-/// `info` must describe a packet whose headers and payload no one writes or frees during `'a`.
-unsafe fn packet<'a>(info: *const rxe_pkt_info) -> Packet<'a> {
-    // SAFETY: rxe's packets are linear, with `paylen` bytes at `hdr`.
-    unsafe {
-        let len = Packet::without_checksum((*info).paylen.into());
+/// # Invariants
+///
+/// The packet is linear and finished, and no one writes or frees it or its description during `'a`.
+#[derive(Clone, Copy)]
+pub(super) struct PacketInfo<'a>(&'a rxe_pkt_info);
+
+impl<'a> PacketInfo<'a> {
+    /// # Safety
+    ///
+    /// `skb` must be a packet that `rxe_rcv` has accepted, and must not be freed during `'a`.
+    unsafe fn of_received(skb: *const sk_buff) -> Self {
+        // SAFETY: `rxe_rcv` leaves the description in `cb`, and no one writes a received packet.
+        Self(unsafe { &*(&raw const (*skb).cb).cast() })
+    }
+
+    pub(super) fn packet(self) -> Packet<'a> {
+        let len = Packet::without_checksum(self.0.paylen.into());
         Packet {
-            opcode: Opcode((*info).opcode),
-            psn: Psn::new((*info).psn),
-            bytes: core::slice::from_raw_parts((*info).hdr, len),
+            opcode: Opcode(self.0.opcode),
+            psn: Psn::new(self.0.psn),
+            // SAFETY: By the type invariant, `paylen` bytes lie at `hdr`.
+            bytes: unsafe { core::slice::from_raw_parts(self.0.hdr, len) },
         }
     }
-}
-
-/// # Safety
-///
-/// `skb` must be a packet that `rxe_rcv` has accepted, and must not be freed during `'a`.
-unsafe fn received_packet<'a>(skb: *const sk_buff) -> Packet<'a> {
-    // SAFETY: `rxe_rcv` leaves the description in `cb`, and no one writes a received packet.
-    unsafe { packet((&raw const (*skb).cb).cast()) }
 }
 
 /// The half of a QP that this CPU is running.
@@ -286,7 +291,7 @@ impl<'a> Responder<'a> {
         // SAFETY: Others only append to the list; only this task removes and frees its head.
         unsafe {
             let skb = rdma_dfx_skb_peek(part!(self.0, req_pkts).as_ptr());
-            (!skb.is_null()).then(|| received_packet(skb))
+            (!skb.is_null()).then(|| PacketInfo::of_received(skb).packet())
         }
     }
 }
@@ -380,8 +385,8 @@ unsafe extern "C" fn cq_event(event: *mut ib_event, context: *mut c_void) {
 unsafe fn on_send(skb: usize, info: usize, _: usize, rcu: Rcu<'_>) {
     let (skb, info) = (skb as *const sk_buff, info as *const rxe_pkt_info);
     // SAFETY: The sending task owns the finished packet, and holds its QP.
-    let (qp, packet, len) = unsafe { (Qp::new((*info).qp), packet(info), (*skb).len) };
-    datapath::sent(qp, packet, len, rcu);
+    let (qp, info, len) = unsafe { (Qp::new((*info).qp), PacketInfo(&*info), (*skb).len) };
+    datapath::sent(qp, info, len, rcu);
 }
 
 /// # Safety
@@ -390,14 +395,14 @@ unsafe fn on_send(skb: usize, info: usize, _: usize, rcu: Rcu<'_>) {
 unsafe fn on_receive(qp: usize, skb: usize, _: usize, rcu: Rcu<'_>) {
     let skb = skb as *const sk_buff;
     // SAFETY: The caller has accepted the packet, still owns it, and holds the QP.
-    let (qp, packet, len) = unsafe {
+    let (qp, info, len) = unsafe {
         (
             Qp::new(qp as *const rxe_qp),
-            received_packet(skb),
+            PacketInfo::of_received(skb),
             rdma_dfx_skb_network_len(skb),
         )
     };
-    datapath::received(qp, packet, len, rcu);
+    datapath::received(qp, info, len, rcu);
 }
 
 // So that the status can be read without knowing which of the two a completion is.

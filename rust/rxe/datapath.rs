@@ -4,37 +4,59 @@
 //! nothing, and writes only to the QP's ledger.
 
 use super::{
-    access::{Cq, Qp, Task},
+    access::{Cq, PacketInfo, Qp, Task},
     failure,
     ledger::Ledger,
     model::{
         cause::{status, Cause},
-        wire::{Nak, Operation, Packet, Psn},
+        wire::{Nak, Operation, Psn},
     },
     port::{CQS, LEDGERS},
 };
 use crate::bindings;
-use crate::ib::{read, trace, Rcu};
+use crate::ib::{self, read, trace, Rcu};
+
+/// Fires a packet event. Its fields are worked out only while it is on.
+macro_rules! trace_packet {
+    ($event:ident, $qp:ident, $info:ident, $len:ident) => {
+        if trace::$event::is_on() {
+            trace_packet(trace::$event, $qp, $info, $len);
+        }
+    };
+}
+
+#[cold]
+#[inline(never)]
+fn trace_packet(
+    event: impl Fn(ib::Device<'_>, u32, u32, u32, u32),
+    qp: Qp<'_>,
+    info: PacketInfo<'_>,
+    len: u32,
+) {
+    let (qp, packet) = (qp.core(), info.packet());
+    event(
+        qp.device(),
+        qp.number(),
+        packet.opcode.0.into(),
+        packet.psn.get(),
+        len,
+    );
+}
 
 #[inline(always)]
-pub(super) fn sent(qp: Qp<'_>, packet: Packet<'_>, len: u32, rcu: Rcu<'_>) {
+pub(super) fn sent(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;
     };
     ledger.counts.tx_pkts.add(1);
     ledger.counts.tx_bytes.add(len.into());
-    trace::tx(
-        qp.core().device(),
-        qp.core().number(),
-        packet.opcode.0.into(),
-        packet.psn.get(),
-        len,
-    );
+    trace_packet!(tx, qp, info, len);
 
+    let packet = info.packet();
     if !packet.opcode.is_reliable() {
         ledger.requester.touch();
     } else if !packet.opcode.is_response() {
-        request_sent(qp, ledger, packet, len);
+        request_sent(qp, ledger, info, len);
     } else if let Some(nak) = packet.nak() {
         nak_sent(qp, ledger, nak, packet.psn, rcu);
     } else if packet.opcode.operation() == Operation::ReadResponse {
@@ -44,35 +66,30 @@ pub(super) fn sent(qp: Qp<'_>, packet: Packet<'_>, len: u32, rcu: Rcu<'_>) {
 }
 
 #[inline(always)]
-fn request_sent(qp: Qp<'_>, ledger: &Ledger, packet: Packet<'_>, len: u32) {
+fn request_sent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
+    let packet = info.packet();
     if ledger
         .unsent
         .get()
         .is_some_and(|unsent| packet.psn.is_before(unsent))
     {
-        return resent(qp, ledger, packet, len);
+        return resent(qp, ledger, info, len);
     }
-    ledger.unsent.set(Some(packet.next_psn(read!(qp, mtu))));
-    if packet.psn == Psn::new(read!(qp, comp.psn)) {
+    ledger.unsent.set(Some(packet.next_psn(|| read!(qp, mtu))));
+    if packet.psn.get() == read!(qp, comp.psn) {
         // Nothing was outstanding, so any wait begins now.
         ledger.requester.touch();
     }
 }
 
 #[cold]
-fn resent(qp: Qp<'_>, ledger: &Ledger, packet: Packet<'_>, len: u32) {
+fn resent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
     ledger.counts.retrans_pkts.add(1);
     // The completer clears this flag when it next runs, which is after one packet.
     if read!(qp, comp.timeout_retry) != 0 {
         ledger.counts.ack_timeouts.add(1);
     }
-    trace::retransmit(
-        qp.core().device(),
-        qp.core().number(),
-        packet.opcode.0.into(),
-        packet.psn.get(),
-        len,
-    );
+    trace_packet!(retransmit, qp, info, len);
 }
 
 #[cold]
@@ -93,20 +110,15 @@ fn nak_sent(qp: Qp<'_>, ledger: &Ledger, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
 }
 
 #[inline(always)]
-pub(super) fn received(qp: Qp<'_>, packet: Packet<'_>, len: u32, rcu: Rcu<'_>) {
+pub(super) fn received(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;
     };
     ledger.counts.rx_pkts.add(1);
     ledger.counts.rx_bytes.add(len.into());
-    trace::rx(
-        qp.core().device(),
-        qp.core().number(),
-        packet.opcode.0.into(),
-        packet.psn.get(),
-        len,
-    );
+    trace_packet!(rx, qp, info, len);
 
+    let packet = info.packet();
     if !packet.opcode.is_reliable() {
         ledger.responder.touch();
     } else if !packet.opcode.is_response() {

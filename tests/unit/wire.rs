@@ -77,12 +77,12 @@ fn payload_that_looks_like_a_syndrome_is_no_nak() {
 fn a_read_takes_a_psn_for_each_packet_of_its_answer() {
     for (len, next) in [(0, 0xff_ffff), (1024, 0xff_ffff), (1025, 0), (10240, 8)] {
         assert_eq!(
-            packet(&bytes(0x0c, &reth(len), 0)).next_psn(1024),
+            packet(&bytes(0x0c, &reth(len), 0)).next_psn(|| 1024),
             Psn::new(next)
         );
     }
     assert_eq!(
-        packet(&bytes(0x06, &reth(10240), 1024)).next_psn(1024),
+        packet(&bytes(0x06, &reth(10240), 1024)).next_psn(|| 1024),
         Psn::new(0xff_ffff)
     );
 }

@@ -185,6 +185,7 @@ impl Packet<'_> {
     }
 
     /// `None` for a send, and for the later packets of a write.
+    #[inline(always)]
     pub(crate) fn target(&self) -> Option<Target> {
         let operation = self.opcode.operation();
         let start = match (operation, self.opcode.place()) {
@@ -217,11 +218,12 @@ impl Packet<'_> {
     }
 
     /// The PSN after those that a request takes. A read takes one for each packet of its answer.
-    pub(crate) fn next_psn(&self, mtu: u32) -> Psn {
+    #[inline(always)]
+    pub(crate) fn next_psn(&self, mtu: impl FnOnce() -> u32) -> Psn {
         let packets = match self.opcode.operation() {
             Operation::Read => self
                 .target()
-                .map_or(1, |read| read.len.div_ceil(mtu.max(1)).max(1)),
+                .map_or(1, |read| read.len.div_ceil(mtu().max(1)).max(1)),
             _ => 1,
         };
         self.psn.plus(packets)
