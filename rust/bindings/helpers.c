@@ -86,5 +86,7 @@ struct netlink_callback *rdma_dfx_dump_of(const struct sk_buff *reply)
 
 u8 rdma_dfx_nlmsg_u8_default(const struct nlmsghdr *nlh, int type, u8 fallback)
 {
-	return nla_get_u8_default(nlmsg_find_attr(nlh, 0, type), fallback);
+	const struct nlattr *attr = nlmsg_find_attr(nlh, 0, type);
+
+	return attr && nla_len(attr) ? nla_get_u8(attr) : fallback;
 }

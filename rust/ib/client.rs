@@ -6,7 +6,7 @@ use kernel::{error::to_result, prelude::*, sync::SetOnce, types::Opaque};
 
 use super::{
     attachment::{Attachment, InModule},
-    driver_probes, map,
+    details, driver_probes, map,
     probe::Probes,
     read, registration, restrack, Device, Driver, Options, Probe,
 };
@@ -90,13 +90,19 @@ impl Client {
         drivers: &'static [&'static Driver],
         options: Options,
     ) -> Result<Self> {
-        static CORE_PROBES: [Probe; 7] = [
+        static CORE_PROBES: [Probe; 13] = [
             restrack::QP_PROBE,
             restrack::MR_PROBE,
             restrack::CQ_PROBE,
             restrack::SRQ_PROBE,
             restrack::PD_PROBE,
             restrack::CONTEXT_PROBE,
+            details::QP_PROBE,
+            details::MR_PROBE,
+            details::CQ_PROBE,
+            details::SRQ_PROBE,
+            details::PD_PROBE,
+            details::CONTEXT_PROBE,
             registration::PROBE,
         ];
 

@@ -11,6 +11,7 @@ mod backend;
 mod client;
 mod clock;
 mod counter_set;
+mod details;
 mod driver;
 mod driver_probes;
 mod live;

@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 
-use super::{clock, part, Live};
+use super::{clock, details, part, Live};
 use crate::bindings::{self, sk_buff};
 
 /// The core computes CAP_NET_ADMIN from the request and does not pass it to the ops, so a probe
@@ -57,13 +57,12 @@ impl<'a> Reply<'a> {
         unsafe { Live::nullable(bindings::rdma_dfx_dump_of(self.as_ptr())) }
     }
 
-    /// A query for one object, or an older tool, does not say.
     fn wants_details(&self) -> bool {
-        const DETAILS: c_int = bindings::RDMA_NLDEV_ATTR_DRIVER_DETAILS as c_int;
-        self.dump().is_none_or(|dump| {
-            // SAFETY: A dump keeps its request, which nldev has validated against its policy.
-            unsafe { bindings::rdma_dfx_nlmsg_u8_default(part!(dump, nlh).get(), DETAILS, 1) != 0 }
-        })
+        match self.dump() {
+            // SAFETY: A dump keeps its request.
+            Some(dump) => details::wanted_by(unsafe { Live::new(part!(dump, nlh).get()) }),
+            None => details::wanted_by_current(),
+        }
     }
 
     /// Where the next attribute goes.
