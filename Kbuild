@@ -6,6 +6,14 @@ rdma_dfx-y := rust/rdma_dfx.o rust/bindings/helpers.o rust/bindings/trace.o
 # The private headers of the core and the drivers are named from the source's top.
 ccflags-y := -I$(src)/include -I$(src)/include/uapi -I$(srctree)
 
+HNS ?= $(CONFIG_INFINIBAND_HNS_HIP08)
+ifneq ($(filter y m,$(HNS)),)
+ccflags-y += -DRDMA_DFX_HNS
+rustflags-y += --cfg hns
+else
+$(info rdma_dfx: building without the hns backend, as this kernel has no hns driver)
+endif
+
 bindings := $(obj)/rust/bindings/generated.rs
 export RDMA_DFX_BINDINGS := $(abspath $(bindings))
 targets += rust/bindings/generated.rs

@@ -5,10 +5,16 @@
 use kernel::prelude::*;
 
 mod bindings;
+#[cfg(hns)]
+mod hns;
 mod ib;
 mod rxe;
 
-static DRIVERS: &[&ib::Driver] = &[&rxe::DRIVER];
+static DRIVERS: &[&ib::Driver] = &[
+    &rxe::DRIVER,
+    #[cfg(hns)]
+    &hns::DRIVER,
+];
 
 module! {
     type: RdmaDfx,

@@ -13,4 +13,8 @@
 #include "drivers/infiniband/sw/rxe/rxe.h"
 #include "drivers/infiniband/sw/rxe/rxe_queue.h"
 
+#ifdef RDMA_DFX_HNS
+#include "hns.h"
+#endif
+
 #include "helpers.h"

@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 
-use super::{Attributes, Cq, Mr, Pd, Qp, RawReply, Srq};
+use super::{Attributes, Cq, Device, Mr, Pd, Qp, RawReply, Srq};
 use crate::bindings::{self, ib_qp_state};
 
 /// The module's parameters.
@@ -29,6 +29,9 @@ pub(crate) struct Modification {
     pub(crate) to: ib_qp_state,
     /// `enum ib_qp_attr_mask`.
     pub(crate) mask: u32,
+    /// The peer's QP number, if this call set it.
+    #[allow(dead_code, reason = "not every backend needs it")]
+    pub(crate) dest_qpn: Option<u32>,
 }
 
 impl Modification {
@@ -86,7 +89,9 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     /// Reports each port counter. The names and their order must never change.
-    fn counters(&self, report: &mut dyn FnMut(&'static CStr, u64));
+    ///
+    /// The device is registering or registered.
+    fn counters(&self, device: Device<'_>, report: &mut dyn FnMut(&'static CStr, u64));
 
     /// The names in a counter set; `None` if there are no sets.
     fn set_counters(&self) -> Option<&'static [&'static CStr; 11]> {

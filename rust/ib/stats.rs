@@ -53,12 +53,17 @@ impl Call<'_> {
 
 impl Tallies {
     /// Reports every port counter of ours.
-    fn report(&self, backend: &dyn Backend, report: &mut dyn FnMut(&'static CStr, u64)) {
+    fn report(
+        &self,
+        device: Device<'_>,
+        backend: &dyn Backend,
+        report: &mut dyn FnMut(&'static CStr, u64),
+    ) {
         report(c"qps_created", self.qps_created.get());
         report(c"qps_destroyed", self.qps_destroyed.get());
         report(c"mrs_registered", self.mrs_registered.get());
         report(c"mrs_deregistered", self.mrs_deregistered.get());
-        backend.counters(report);
+        backend.counters(device, report);
         if backend.set_counters().is_some() {
             report(c"counter_binds_refused", self.binds_refused.get());
         }
@@ -98,7 +103,7 @@ impl CounterTable {
         };
 
         let (tallies, start, mut pushed) = (Tallies::default(), descs.len(), Ok(()));
-        tallies.report(backend, &mut |name, _| {
+        tallies.report(device, backend, &mut |name, _| {
             pushed = pushed.and_then(|()| descs.push(desc(name, 0), GFP_KERNEL));
         });
         pushed?;
@@ -188,7 +193,7 @@ unsafe extern "C" fn get_hw_stats(
     }
     // SAFETY: With no table for the whole device, the core passes only what our op allocated.
     let mut values = unsafe { table.values(stats) }.iter().skip(table.ours.start);
-    table.tallies.report(backend, &mut |_, value| {
+    table.tallies.report(call.device, backend, &mut |_, value| {
         values.next().inspect(|slot| slot.set(value));
     });
     table.descs.len() as c_int

@@ -38,7 +38,7 @@ impl Field for &CStr {
 /// Defines `name(device, fields...)` for the event `dfx_name`, and `name::is_on()`, which is one
 /// no-op instruction while it is off. `kernel::declare_trace!` only knows the kernel's own bindings.
 macro_rules! events {
-    ($(fn $name:ident($($field:ident: $type:ty),*);)+) => {$(kernel::macros::paste! {
+    ($($(#[$lint:meta])* fn $name:ident($($field:ident: $type:ty),*);)+) => {$(kernel::macros::paste! {
         pub(crate) mod $name {
             #[allow(improper_ctypes, reason = "it can hold an empty lock class key")]
             extern "C" {
@@ -56,6 +56,7 @@ macro_rules! events {
             }
         }
 
+        $(#[$lint])*
         #[inline(always)]
         pub(crate) fn $name(device: Device<'_>, $($field: $type),*) {
             if $name::is_on() {
@@ -82,4 +83,6 @@ events! {
     fn nak(qpn: u32, direction: &CStr, kind: &CStr, psn: u32);
     fn cqe_error(qpn: u32, queue: &CStr, status: u32);
     fn cq_overflow(qpn: u32, cqn: u32);
+    #[allow(dead_code, reason = "only for backends that ask the hardware")]
+    fn ctx_query(kind: &CStr, number: u32, errno: u32);
 }

@@ -92,7 +92,10 @@ hook! {
         let ret = driver();
         trace::qp_modify(call.device, qp.number(), from, to, mask, ret.unsigned_abs());
         if ret == 0 {
-            backend.qp_modified(qp, &Modification { from, to, mask });
+            // SAFETY: As above.
+            let dest_qpn = unsafe { (*attr).dest_qp_num };
+            let dest_qpn = (mask & bindings::IB_QP_DEST_QPN != 0).then_some(dest_qpn);
+            backend.qp_modified(qp, &Modification { from, to, mask, dest_qpn });
         }
         ret
     }

@@ -110,7 +110,7 @@ impl Backend for Rxe {
         }
     }
 
-    fn counters(&self, report: &mut dyn FnMut(&'static CStr, u64)) {
+    fn counters(&self, _: ib::Device<'_>, report: &mut dyn FnMut(&'static CStr, u64)) {
         self.0.counters(report);
     }
 

@@ -41,6 +41,7 @@ digest() {
 #
 # Sets the cache entries MODULES (the kernel's, with the hns driver among them)
 # and MODEL (the device that the driver runs on).
+# shellcheck disable=SC2153 # "cached" assigns them.
 hns_model() {
 	local symbols=()
 	MODULES=$KERNEL

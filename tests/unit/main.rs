@@ -7,6 +7,7 @@
 mod model;
 
 mod cause;
+mod hns;
 mod random;
 mod record;
 mod ring;

@@ -306,6 +306,25 @@ TRACE_EVENT(dfx_cq_overflow,
 	TP_printk("dev=%s qpn=%u cqn=%u", __get_str(dev), __entry->qpn, __entry->cqn)
 );
 
+TRACE_EVENT(dfx_ctx_query,
+	TP_PROTO(const char *dev, const char *type, u32 number, u32 err),
+	TP_ARGS(dev, type, number, err),
+	TP_STRUCT__entry(
+		__string(dev, dev)
+		__string(type, type)
+		__field(u32, number)
+		__field(u32, err)
+	),
+	TP_fast_assign(
+		__assign_str(dev);
+		__assign_str(type);
+		__entry->number = number;
+		__entry->err = err;
+	),
+	TP_printk("dev=%s type=%s number=%u err=%u", __get_str(dev), __get_str(type),
+		  __entry->number, __entry->err)
+);
+
 #endif /* _TRACE_RDMA_DFX_H */
 
 #include <trace/define_trace.h>
