@@ -43,3 +43,19 @@ def events(datapath=True):
         for name, (driver, fields, _) in table.items()
         if _offered(driver, datapath)
     }
+
+
+def hns_attributes(kind):
+    """{name: type} of what the module adds on hns."""
+    heading = kind if kind == "ctx" else kind.upper()
+    rows = _table("attributes.md", heading) | ({} if kind == "pd" else _table("hns.md", heading))
+    return {name: row[0] for name, row in rows.items() if row[1] in ("both", "hns")}
+
+
+def hns_counters():
+    return list(_table("hns.md", "Counters"))
+
+
+def hns_events():
+    table = _table("hns.md", "Events")
+    return {name: ["dev", *NAME.findall(fields)] for name, (_, fields, _) in table.items()}

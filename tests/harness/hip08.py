@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0
+"""hns_0: the real hns driver on the model of tests/hip08, whose README describes the controls."""
+
+import contextlib
+import os
+from collections import Counter
+from pathlib import Path
+
+from harness import links
+from harness.shell import run
+
+SCRIPTS = Path(__file__).parents[1] / "hip08"
+CONTROLS = Path("/sys/kernel/debug/hip08_model")
+NAME = "hns_0"
+CHIPS = ["hip08", "hip09"]
+
+# By kind of object: its file, the size of a context there, and the mailbox that fetches one.
+MEMORIES = {"qp": ("qpc", 512), "mr": ("mpt", 64), "cq": ("cqc", 64), "srq": ("srqc", 64)}
+QUERY = {"qp": 0x42, "mr": 0x62, "cq": 0x53, "srq": 0x73}
+
+
+class ModelLink(links.Link):
+    def delete(self):
+        del links.existing[self.name]
+        run(SCRIPTS / "down")
+
+
+LINK = ModelLink(NAME, "hip0", "203.0.113.1")
+
+
+def up(chip):
+    run(SCRIPTS / "up", chip)
+    links.existing[NAME] = LINK
+    return LINK
+
+
+def chip():
+    return Path("/sys/module/hip08_model/parameters/chip").read_text().strip()
+
+
+def place(kind):
+    """What to give rdmatool as the device. Without a port it would dump the QPs twice."""
+    return f"{NAME}/1" if kind == "qp" else NAME
+
+
+def context(kind, number):
+    name, size = MEMORIES[kind]
+    with open(CONTROLS / name, "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), size, number * size)
+
+
+def set_context(kind, number, data):
+    name, size = MEMORIES[kind]
+    with open(CONTROLS / name, "r+b", buffering=0) as memory:
+        assert os.pwrite(memory.fileno(), data, number * size) == size
+
+
+def seen(what):
+    """How often the model has had each opcode, of "commands" or "mailboxes"."""
+    lines = (CONTROLS / what).read_text().splitlines()
+    return Counter({int(opcode, 16): int(count) for opcode, count in map(str.split, lines)})
+
+
+@contextlib.contextmanager
+def fault(kind, opcode, count=1, skip=0):
+    (CONTROLS / "fault").write_text(f"{kind} {opcode:x} {count} {skip}")
+    try:
+        yield
+    finally:
+        (CONTROLS / "fault").write_text("none")
+
+
+def raise_event(kind, queue=0):
+    (CONTROLS / "event").write_text(f"{kind:x} {queue}")
+
+
+def reset(stage="done"):
+    (CONTROLS / "reset").write_text(stage)

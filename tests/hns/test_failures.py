@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Mailboxes that fail, and resets."""
+
+import errno
+
+import pytest
+
+from harness import hip08, rdma
+from harness.shell import attempt
+from harness.verbs import Device
+from harness.wait import repeating, wait_until
+
+# What an object shows without its context: the driver's attributes, and what software knows.
+WITHOUT_CONTEXT = {
+    "qp": {"sq_wqe_cnt", "sq_max_gs", "rq_wqe_cnt", "rq_max_gs", "ext_sge_sge_cnt", "ctxn"}
+    | {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz"},
+    "mr": {"pbl_hop_num", "ba_pg_shift", "buf_pg_shift", "ctxn", "mrn"},
+    "cq": {"cq_depth", "cons_index", "cqe_size", "arm_sn", "cq_buf_sz"},
+    "srq": {"srqn", "wqe_cnt", "max_gs", "xrcdn", "ctxn"},
+}
+
+
+def populate(device):
+    for _ in range(3):
+        device.srq()
+        device.endpoint().connect()
+
+
+def failed(kind, healthy, number):
+    kept = {name: value for name, value in healthy.items() if name in WITHOUT_CONTEXT[kind]}
+    return kept | {"query_err": number}
+
+
+def assert_second_query_fails(kind, fault, number):
+    first, second, *rest = rdma.resources(kind, hip08.place(kind))
+    # For a QP, a query of the core's comes before each of ours.
+    with hip08.fault(fault, hip08.QUERY[kind], skip=3 if kind == "qp" else 1):
+        found = rdma.resources(kind, hip08.place(kind))
+    assert rest
+    assert found == [first, failed(kind, second, number), *rest]
+
+
+@pytest.mark.parametrize(("fault", "number"), [("error", errno.EIO), ("stall", errno.EAGAIN)])
+def test_a_failed_mailbox_spoils_only_its_object(device, fault, number):
+    populate(device)
+    for kind in hip08.QUERY:
+        assert_second_query_fails(kind, fault, number)
+
+
+def test_so_does_one_that_times_out(device):
+    populate(device)
+    assert_second_query_fails("mr", "timeout", errno.EBUSY)
+
+
+def test_the_core_ends_a_dump_when_its_own_query_fails(device):
+    """The limit that hns.md states."""
+    endpoint = device.endpoint().connect()
+    with hip08.fault("error", hip08.QUERY["qp"]):
+        dump = attempt("rdma", "-dd", "res", "show", "qp", "link", hip08.place("qp"))
+    assert "Invalid argument" in dump.stderr
+    assert "sq_pi" in endpoint.attributes()
+
+
+def test_a_reset(chip, link):
+    with Device(link) as device:
+        populate(device)
+        healthy = {kind: device.resources(kind) for kind in hip08.QUERY}
+        try:
+            for stage, kinds in {
+                "down": list(hip08.QUERY),
+                # Here the core's own query would fail and end a dump of QPs.
+                "busy": ["mr", "cq", "srq"],
+                "wiped": list(hip08.QUERY),
+            }.items():
+                hip08.reset(stage)
+                for kind in kinds:
+                    expected = [failed(kind, each, errno.EBUSY) for each in healthy[kind]]
+                    assert device.resources(kind) == expected, (stage, kind)
+        finally:
+            hip08.reset()
+
+    assert rdma.counters(link.name)["mrs_registered"] == 0
+    with Device(link) as device:
+        assert device.endpoint().connect(retry_cnt=2).attributes()["retry_cnt"] == 2
+        assert rdma.counters(link.name)["mrs_registered"] == 1
+
+
+def test_dumps_racing_resets_show_the_truth_or_an_error(link):
+    script = "".join(f"res show {kind}\n" for kind in rdma.ID) + "stat show\n"
+    lines = []
+
+    def dump():
+        done = attempt("rdma", "-dd", "-f", "-b", "-", stdin=script * 5)
+        lines.extend(done.stdout.splitlines())
+
+    def count(text):
+        return sum(text in line for line in list(lines))
+
+    with repeating(dump):
+        for _ in range(3):
+            with Device(link) as device:
+                device.endpoint(mr=device.mr(4321)).connect(timeout=13)
+                whole = count("drv_len 4321 ")
+                wait_until(lambda whole=whole: count("drv_len 4321 ") > whole)
+                hip08.reset("wiped")
+                refused = count("drv_query_err")
+                wait_until(lambda refused=refused: count("drv_query_err") > refused)
+                hip08.reset()
+
+    assert count("drv_len ") == count("drv_len 4321 ") == count("drv_status ")
+    assert count("drv_ack_timeout ") == count("drv_ack_timeout 13 ")
+    assert count("drv_query_err ") == count(f"drv_query_err {errno.EBUSY} ")
