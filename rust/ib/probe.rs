@@ -61,11 +61,13 @@ impl fmt::Display for ProbeError {
     }
 }
 
+const MAX_PROBES: usize = 16;
+
 struct Group {
     ops: Opaque<bindings::ftrace_ops>,
     /// Each function's address and handler, from the highest address down. The size is fixed so
     /// that the search unrolls.
-    targets: [(usize, Handler); 8],
+    targets: [(usize, Handler); MAX_PROBES],
 }
 
 /// Probes that are set until this is dropped, which waits for their handlers.
@@ -85,7 +87,7 @@ unsafe impl Sync for Probes {}
 impl Probes {
     /// Probes functions of `module`, or of the kernel's image.
     pub(super) fn set(module: Option<&str>, probes: &[Probe]) -> Result<Self, ProbeError> {
-        let mut targets: [(usize, Handler); 8] = [(0, |_, _, _, _| {}); 8];
+        let mut targets: [(usize, Handler); MAX_PROBES] = [(0, |_, _, _, _| {}); MAX_PROBES];
         // With no filter, ftrace would call us from every function.
         if probes.is_empty() || probes.len() > targets.len() {
             return Err(EINVAL.into());
