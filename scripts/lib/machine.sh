@@ -32,6 +32,11 @@ make_hip08_model() {
 	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/hip08 MO="/cache/$1" "${@:4}" modules
 }
 
+make_siw() {
+	in_tools make -C "/cache/$2" -j"$(nproc)" M="/cache/$3/source/drivers/infiniband/sw/siw" \
+		MO="/cache/$1" CONFIG_RDMA_SIW=m "${@:4}" modules
+}
+
 # digest FILE...: stands in a cache key for files of the checkout.
 digest() {
 	(cd "$TOP" && cat "$@") | sha256sum
@@ -87,6 +92,8 @@ machine() {
 	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
 		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
 	hns_model "$flavour"
+	# A driver that the module must leave alone. Debian does not build it.
+	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
 	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y)

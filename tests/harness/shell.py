@@ -3,6 +3,8 @@
 
 import subprocess
 
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
 
 def attempt(*command, stdin=None):
     """Runs a command that may fail, and returns its CompletedProcess."""

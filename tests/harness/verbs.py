@@ -2,6 +2,7 @@
 """Real verbs traffic, through pyverbs."""
 
 import ctypes
+import functools
 import os
 import re
 import struct
@@ -59,7 +60,6 @@ class Device:
         self.link = link
         self.context = Context(name=link.name)
         self.pd = PD(self.context)
-        self.gid_index = link.gid_index()
         # pyverbs destroys an object as soon as nothing refers to it.
         self._objects = []
 
@@ -68,6 +68,10 @@ class Device:
 
     def __exit__(self, *_):
         self.context.close()
+
+    @functools.cached_property
+    def gid_index(self):
+        return self.link.gid_index()
 
     def keep(self, made):
         self._objects.append(made)

@@ -9,6 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 DEADLINE = 60
 
 
+def most_ms_since(start):
+    """The most that the kernel can have counted since a time.monotonic(). Its tick can be late."""
+    return (time.monotonic() - start) * 1000 + 200
+
+
 def wait_until(read, accept=bool, deadline=DEADLINE):
     """Calls read() until accept() likes its value, and returns that value."""
     end = time.monotonic() + deadline
@@ -19,7 +24,7 @@ def wait_until(read, accept=bool, deadline=DEADLINE):
 
 
 def wait_equal(read, expected):
-    wait_until(lambda: (read(), expected), lambda both: both[0] == both[1])
+    wait_until(read, lambda value: value == expected)
 
 
 def wait_for(read, deadline=DEADLINE, /, **expected):
