@@ -28,10 +28,10 @@ def select(events, name, **fields):
     return [event for event in events if wanted <= event.items()]
 
 
-def hooked_functions():
-    """The kernel functions that ftrace has a callback on."""
-    lines = (TRACEFS / "enabled_functions").read_text().splitlines()
-    return {line.split()[0] for line in lines if line and not line[0].isspace()}
+def hooked_functions(owner):
+    """The functions of a kernel module that ftrace has a callback on."""
+    listing = (TRACEFS / "enabled_functions").read_text()
+    return set(re.findall(rf"^(\S+) \[{owner}\]", listing, re.MULTILINE))
 
 
 @contextlib.contextmanager

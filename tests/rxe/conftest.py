@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Fixtures of the rxe suite."""
+
+import pytest
+
+from harness import links, rdma, reference
+
+LIFECYCLE = {"qps_created", "qps_destroyed", "mrs_registered", "mrs_deregistered"}
+FAULT_COUNTERS = set(reference.port_counters()) - LIFECYCLE
+
+
+@pytest.fixture
+def faults(link):
+    """A function that says which of our fault counters on rxe0 grew during the test."""
+    before = {name: n for name, n in rdma.counters(link.name).items() if name in FAULT_COUNTERS}
+    return lambda: rdma.growth(before, rdma.counters(link.name))
+
+
+@pytest.fixture
+def spare_link(loaded):
+    """A second device, for a test that ruins it."""
+    yield links.add("rxe1", links.SECOND_ADDRESS)
+    links.existing["rxe1"].delete()

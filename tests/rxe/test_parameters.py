@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The module's parameters."""
+
+import struct
+
+from pyverbs import enums as e
+
+from harness import links, module, rdma, reference, trace
+from harness.shell import attempt
+from harness.verbs import SEND, WRITE
+from harness.wait import wait_for
+
+
+def test_without_hw_counters(bare, open_device):
+    module.load(hw_counters=0)
+    sender, _ = open_device(links.add()).pair()
+    sender.transfer(SEND, 3)
+
+    assert sender.attributes().pick("sq_pi", "tx_pkts") == (3, 3)
+    assert not set(rdma.counters("rxe0")) & set(reference.port_counters())
+    assert attempt("rdma", "stat", "qp", "bind", "link", "rxe0/1", "lqpn", sender.qpn).returncode
+    assert trace.hooked_functions("rdma_rxe") > {"rxe_qp_error"}
+    module.unload()
+    sender.transfer(SEND)
+
+
+def test_without_the_datapath(bare, open_device):
+    module.load(datapath=0)
+    with trace.tracing("*") as events:
+        device = open_device(links.add())
+        device.reregister(device.endpoint(srq=device.srq()).mr, e.IBV_REREG_MR_CHANGE_ACCESS)
+        requester, responder = device.pair()
+        requester.transfer(SEND, 3)
+        requester.post(WRITE, rkey=0xFFFFFF)
+        wait_for(requester.attributes, err_cause="remote_access", sq_pi=4)
+        wait_for(responder.attributes, err_cause="unknown", rq_ci=3)
+        assert trace.hooked_functions("rdma_rxe") == {"rxe_qp_error"}
+
+        for kind in ("qp", "cq"):
+            shown = {name for resource in device.resources(kind) for name in resource}
+            assert shown == set(reference.attributes(kind, datapath=False))
+        (record,) = rdma.raw("qp", "rxe0/1", lqpn=requester.qpn)
+        has_traffic = 1 << 7
+        assert not struct.unpack_from("<I", record, 12)[0] & has_traffic
+        assert not any(record[140:])
+
+        counters = rdma.counters("rxe0")
+        ours = set(counters) & set(reference.port_counters())
+        assert ours == set(reference.port_counters(datapath=False))
+        assert (counters["qps_failed"], counters["req_remote_access_errors"]) == (2, 1)
+        bind = attempt("rdma", "stat", "qp", "bind", "link", "rxe0/1", "lqpn", requester.qpn)
+        assert bind.returncode
+
+        device.context.close()
+        assert {event["event"] for event in events()} == set(reference.events(datapath=False))
