@@ -89,13 +89,15 @@ def check_mrs(read):
     def in_use(mrs):
         return [mr for mr in mrs if mr["status"] == "valid" and mr["len"] == IO_SIZE]
 
+    def all_free(mrs):
+        return {mr["status"] for mr in mrs} == {"free"}
+
     with repeating(read):
         mr = in_use(wait_until(lambda: rdma.resources("mr", "rxe0"), in_use))[0]
     assert mr.pick("size", "rw_en", "atomic_en") == (IO_SIZE // 4096, 1, 0)
     assert mr["lkey"] >> 8 == mr["mrn"]
 
-    mrs = wait_until(lambda: rdma.resources("mr", "rxe0"), lambda mrs: not in_use(mrs))
-    assert {mr["status"] for mr in mrs} == {"free"}
+    mrs = wait_until(lambda: rdma.resources("mr", "rxe0"), all_free)
     assert not any("iova" in mr or "ctxn" in mr for mr in mrs)
     return {mr["mrn"] for mr in mrs}
 
