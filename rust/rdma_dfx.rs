@@ -5,6 +5,7 @@
 use kernel::prelude::*;
 
 mod bindings;
+mod compat;
 #[cfg(hns)]
 mod hns;
 mod ib;
@@ -22,12 +23,12 @@ module! {
     description: "Diagnostic attributes, counters and tracepoints for RDMA devices",
     license: "GPL",
     params: {
-        hw_counters: bool {
-            default: true,
+        hw_counters: u8 {
+            default: 1,
             description: "Add counters to new devices, which then pin the module (default: 1)",
         },
-        datapath: bool {
-            default: true,
+        datapath: u8 {
+            default: 1,
             description: "Probe the packet path, for per-QP counts and diagnosis (default: 1)",
         },
     },
@@ -40,8 +41,8 @@ struct RdmaDfx {
 impl kernel::Module for RdmaDfx {
     fn init(module: &'static ThisModule) -> Result<Self> {
         let options = ib::Options {
-            hw_counters: module_parameters::hw_counters.value(),
-            datapath: module_parameters::datapath.value(),
+            hw_counters: compat::is_on(&module_parameters::hw_counters),
+            datapath: compat::is_on(&module_parameters::datapath),
         };
         Ok(Self {
             _client: ib::Client::register(module, DRIVERS, options)?,

@@ -157,7 +157,7 @@ unsafe fn query<const SIZE: usize>(
 ) -> Result<[u8; SIZE]> {
     let hns = hns_device(device);
     // SAFETY: `hw` is a constant of the driver, which stays loaded while it has a device.
-    let op = op(unsafe { Live::new(read!(hns, hw)) }).ok_or(EOPNOTSUPP)?;
+    let op = op(unsafe { Live::new(read!(hns, hw)) }).ok_or_else(crate::compat::unsupported)?;
     let mut context = [0; SIZE];
     let outcome = check_not_resetting(device)
         // SAFETY: The driver takes its mailboxes down only after the core has let go of the device.

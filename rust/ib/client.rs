@@ -143,7 +143,7 @@ unsafe extern "C" fn add(device: *mut bindings::ib_device) -> c_int {
     // SAFETY: The core holds a reference on the device.
     let device = unsafe { Device::new(device) };
     let Some((settings, driver)) = Settings::of(device) else {
-        return EOPNOTSUPP.to_errno();
+        return crate::compat::unsupported().to_errno();
     };
     if Attachment::of(device).is_some() {
         return 0;

@@ -29,13 +29,13 @@ trait Outcome {
 
 impl Outcome for c_int {
     fn unsupported() -> Self {
-        EOPNOTSUPP.to_errno()
+        crate::compat::unsupported().to_errno()
     }
 }
 
 impl Outcome for *mut ib_mr {
     fn unsupported() -> Self {
-        EOPNOTSUPP.to_ptr()
+        crate::compat::unsupported().to_ptr()
     }
 }
 
