@@ -35,3 +35,24 @@ $(bindings): $(src)/rust/bindings/bindings.h $(src)/rust/bindings/parameters FOR
 	$(call if_changed_dep,bindgen)
 
 $(obj)/rust/rdma_dfx.o: $(bindings)
+
+# scripts/build-module names the kernel's binaries. The source must agree with them, and the
+# module attaches only to drivers with their build IDs.
+layouts := rust/bindings/layouts.o
+build-ids := $(obj)/rust/bindings/build-ids
+targets += $(layouts) rust/bindings/build-ids
+CFLAGS_$(layouts) := -g -fno-eliminate-unused-debug-types
+CFLAGS_REMOVE_$(layouts) := $(CC_FLAGS_LTO) $(CC_FLAGS_CFI) -gsplit-dwarf -femit-struct-debug-baseonly
+
+quiet_cmd_check_layouts = LAYOUTS $@
+      cmd_check_layouts = $(PYTHON3) -B $(src)/scripts/check-layouts $< \
+	--vmlinux $(wildcard $(VMLINUX)) --core $(CORE_KO) --driver rxe $(RXE_KO) \
+	$(if $(filter -DRDMA_DFX_HNS,$(ccflags-y)),--driver hns $(HNS_KO)) >$@
+
+$(build-ids): $(obj)/$(layouts) $(CORE_KO) $(RXE_KO) $(HNS_KO) $(wildcard $(VMLINUX)) FORCE
+	$(call if_changed,check_layouts)
+
+build-id = $(shell sed -n 's/^$(1) //p' $(build-ids))
+$(obj)/rust/rdma_dfx.o: $(build-ids)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_RXE_BUILD_ID = $(call build-id,rxe)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_HNS_BUILD_ID = $(call build-id,hns)

@@ -1,12 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 
-KDIR ?= /lib/modules/$(shell uname -r)/build
-BUILD ?= $(CURDIR)/build/native
+.PHONY: modules install uninstall deb test-install
 
-.PHONY: modules
-modules:
-	@mkdir -p $(BUILD)
-	$(MAKE) -C $(KDIR) M=$(CURDIR) MO=$(BUILD) modules
+modules: ## build for the running kernel, or for KVER= or KDIR= (the default target)
+	+@scripts/build-module
+
+install: ## install what make built, and load it before the drivers
+	@scripts/install-module install
+
+uninstall: ## undo that
+	@scripts/install-module uninstall
+
+deb: ## a DKMS package, in build/
+	@scripts/build-deb
+
+test-install: ## the build's checks, and the package in a clean Debian root
+	@tests/install/run
 
 .PHONY: demo test test-unit test-rxe test-arm64 test-debug test-long bench lint help
 

@@ -96,7 +96,8 @@ machine() {
 	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
 	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
-	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y)
+	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y KROOT="/cache/$KERNEL/root/usr")
+	[[ $flavour == debug ]] || KBUILD+=(VMLINUX="/cache/$STOCK/headers/vmlinux")
 	[[ $flavour == arm64 ]] || KBUILD+=(HNS_KO="/cache/$MODULES/hns/hns-roce-hw-v2.ko")
 }
 
