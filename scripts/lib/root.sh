@@ -9,11 +9,24 @@ packages() {
 	(cd "$TOP/scripts/packages" && sed '/^#/d' "$@") | xargs | tr ' ' ,
 }
 
+# Packages create files of several users, so mmdebstrap needs a range of ids.
+need_subordinate_ids() {
+	local user file
+	user=$(id --user --name)
+	need newuidmap uidmap
+	for file in /etc/subuid /etc/subgid; do
+		grep -qsE "^($user|$EUID):" "$file" ||
+			die "$user has no range in $file: as root, give it one that is free, as in" \
+				"usermod --add-subuids 200000-265535 --add-subgids 200000-265535 $user"
+	done
+}
+
 # bootstrap ENTRY OPTION...: a root whose files all belong to the caller.
 bootstrap() {
 	local entry=$1
 	shift
 	need mmdebstrap mmdebstrap
+	((EUID == 0)) || need_subordinate_ids
 	mmdebstrap --format=tar --dpkgopt=force-unsafe-io \
 		--dpkgopt='path-exclude=/usr/share/locale/*' \
 		--dpkgopt='path-exclude=/usr/share/man/*' \
@@ -40,22 +53,29 @@ make_foreign_root() {
 tools_root() {
 	need bwrap bubblewrap
 	bwrap --dev-bind / / true ||
-		die "this host allows no user namespaces: run as root, or see Documentation/development.md"
+		die "this host allows no user namespaces: run as root, or have the sysctls" \
+			"user.max_user_namespaces and kernel.unprivileged_userns_clone set above 0" \
+			"(on Ubuntu, kernel.apparmor_restrict_unprivileged_userns to 0)"
 	cached TOOLS tools "installing Debian $SUITE with the toolchain, 3 minutes" \
 		make_tools_root "$(packages build guest)"
 }
 
-# in_tools [BWRAP_OPTION...] COMMAND ARG...
+# enter --bind|--ro-bind ROOT [BWRAP_OPTION...] COMMAND ARG...
 #
 # The checkout is /src and the cache /cache, because Kbuild takes no path with
 # a space. The guest sees the caller's files as root's.
-in_tools() {
+enter() {
 	local as_root=()
 	((EUID == 0)) || as_root=(--unshare-user --uid 0 --gid 0)
 	bwrap "${as_root[@]}" --die-with-parent --unshare-pid \
-		--ro-bind "$CACHE/$TOOLS" / --dev /dev --proc /proc --tmpfs /tmp \
+		"$1" "$2" / --dev /dev --proc /proc --tmpfs /tmp \
 		--ro-bind-try /etc/resolv.conf /etc/resolv.conf --ro-bind-try /etc/hosts /etc/hosts \
 		--bind "$CACHE" /cache --bind "$TOP" /src --chdir /src \
 		--clearenv --setenv PATH /usr/sbin:/usr/bin --setenv HOME /tmp --setenv LANG C.UTF-8 \
-		--setenv http_proxy "${http_proxy-}" "$@"
+		--setenv http_proxy "${http_proxy-}" "${@:3}"
+}
+
+# in_tools [BWRAP_OPTION...] COMMAND ARG...
+in_tools() {
+	enter --ro-bind "$CACHE/$TOOLS" "$@"
 }
