@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0
+groups:
+  - name: rdma_dfx
+    rules:
+      - alert: RdmaQpStuck
+        expr: rdma_dfx_stuck_qps > 0
+        for: 2m
+        annotations:
+          summary: "{{ $value }} QPs of {{ $labels.device }} are stuck with sq_wait {{ $labels.wait }}"
+
+      - alert: RdmaQpFailed
+        expr: rdma_dfx_failed_qps{cause!="modify"} > 0
+        annotations:
+          summary: "{{ $value }} QPs of {{ $labels.device }} failed with err_cause {{ $labels.cause }}"
+
+      # Most programs destroy a failed QP at once, and then only the counter remembers it.
+      - alert: RdmaQpsFailing
+        expr: increase(rdma_port_stat_total{name="qps_failed"}[10m]) > 0
+        annotations:
+          summary: "QPs of {{ $labels.device }} failed in the last 10 minutes"
+
+      - alert: RdmaDfxMetricsStale
+        expr: time() - node_textfile_mtime_seconds{file=~".*rdma_dfx\\.prom"} > 300
+        annotations:
+          summary: "rdma-dfx-textfile has not succeeded for 5 minutes"
