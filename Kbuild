@@ -10,7 +10,7 @@ HNS ?= $(CONFIG_INFINIBAND_HNS_HIP08)
 ifneq ($(filter y m,$(HNS)),)
 ccflags-y += -DRDMA_DFX_HNS
 rustflags-y += --cfg hns
-else
+else ifdef need-modorder
 $(info rdma_dfx: building without the hns backend, as this kernel has no hns driver)
 endif
 
