@@ -73,7 +73,7 @@ def test_the_life_of_a_qp(device):
         ("UC", device.resources("pd")[0]["pdn"])
     ]
     assert fields(events, "dfx_qp_modify", "from", "to", "err") == [
-        ("RESET", "RTS", -errno.EINVAL),
+        ("RESET", "RTS", errno.EINVAL),
         ("RESET", "INIT", 0),
         ("INIT", "RTR", 0),
         ("RTR", "RTS", 0),

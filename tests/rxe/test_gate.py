@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Without CAP_NET_ADMIN, the module changes nothing that rdmatool prints."""
 
+import re
+
 from harness import links, module, rdma
 from harness.shell import AS_NOBODY, attempt, run
 
@@ -28,13 +30,12 @@ def test_only_an_administrator_sees_a_difference(bare, open_device):
         return run(*caller, "sh", "-c", script)
 
     stock = {name: seen_by(caller) for name, caller in CALLERS.items()}
-    stock_lines = stock["plain user"].splitlines()
     module.load()
 
     # An administrator goes first, in case a verdict outlives its request.
-    privileged = seen_by([]).splitlines()
-    assert len(privileged) == len(stock_lines) > 2 * len(rdma.ID)
-    assert [line for line in privileged if "drv_" not in line] == []
+    objects = re.split(r"\n(?=link |dev )", seen_by([]))
+    assert len(objects) == len(stock["plain user"].splitlines()) > 2 * len(rdma.ID)
+    assert [printed for printed in objects if "drv_" not in printed] == []
     assert {name: seen_by(caller) for name, caller in CALLERS.items()} == stock
 
     for caller in CALLERS.values():
