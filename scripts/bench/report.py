@@ -57,12 +57,13 @@ class Results:
         memory = (self.median("memory_10000") - self.median("memory_1000")) / 9000
         per_packet = self.added("stream_1000") / self.added("stream_1")
         per_entry = self.added("kernel_one_qp_10000") / self.added("kernel_one_qp_1000")
+        plain_dump = 1 + self.percent("kernel_qp_10000") / 100
         return [
             ("percent added to traffic, worst", max(map(self.percent, TRAFFIC)), 2),
             ("share of what bpftrace adds, worst", share, 0.5),
             ("percent added with datapath=0, worst", unprobed, 0.5),
             ("added per packet, 1,000 QPs over 1", per_packet, 1.1),
-            ("plain QP dump over stock, 10,000 QPs", 1 + self.percent("kernel_qp_10000") / 100, 1.05),
+            ("plain QP dump over stock, 10,000 QPs", plain_dump, 1.05),
             ("growth of rdma -dd res show pd", self.growth("rdma_dd_pd"), 14),
             ("growth of rdma -dd res show ctx", self.growth("rdma_dd_ctx"), 11),
             ("growth of a single-QP query", self.growth("kernel_one_qp"), 1.2),
@@ -100,8 +101,8 @@ def print_tables(results: Results) -> None:
             row += [f"{results.median(f'{dump}_{qps}', setup) / 1e3:,.1f}" for qps in (1000, 10000)]
             row.append(f"{results.growth(dump, setup):.2f}x")
         rows.append([*row, f"{results.spread(f'{dump}_10000'):.2f}%"])
-    sizes = ["1,000 QPs", "10,000", "growth"]
-    print_table(["thousands", f"stock, {sizes[0]}", *sizes[1:], f"module, {sizes[0]}", *sizes[1:], "spread"], rows)
+    stock, module = ([f"{setup}, 1,000 QPs", "10,000", "growth"] for setup in ("stock", "module"))
+    print_table(["thousands", *stock, *module, "spread"], rows)
     print_table(
         ["target", "measured", "at most", "met"],
         [

@@ -26,7 +26,7 @@ static struct ibv_pd *pd;
 static struct ibv_mr *mr;
 static struct ibv_qp **senders;
 static int sender_count;
-static char buffer[2 * WRITE_SIZE] __attribute__((aligned(4096)));
+static _Alignas(WRITE_SIZE) char buffer[2 * WRITE_SIZE];
 
 static void *made(void *object, const char *verb)
 {

@@ -109,7 +109,7 @@ fn a_cq_and_an_srq() {
         number: 8,
         ring,
         armed: true,
-        overflows: Some(1 << 32 | 9),
+        overflows: Some((1 << 32) | 9),
     };
     assert_eq!(
         words(&cq.record(), 0),

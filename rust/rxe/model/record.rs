@@ -21,7 +21,7 @@ impl<const N: usize> Record<N> {
         let valid = valid
             .iter()
             .rev()
-            .fold(0, |bits, &bit| bits << 1 | u32::from(bit));
+            .fold(0, |bits, &bit| (bits << 1) | u32::from(bit));
         Self {
             bytes: [0; N],
             written: 0,
