@@ -167,16 +167,22 @@ impl InModule {
 
     /// Waits for every hook to return, once none can be called any more.
     pub(super) fn drain() {
-        // SAFETY: It can be called wherever we can sleep.
-        let each_task_has_slept = || unsafe { bindings::synchronize_rcu_tasks() };
-        // Whoever loaded a hook's address has now been counted.
-        each_task_has_slept();
-        while CALLS.load(Acquire) != 0 {
-            fsleep(Delta::from_millis(1));
-        }
-        // And has now run the hook's last instruction.
-        each_task_has_slept();
+        wait_out(|| CALLS.load(Acquire) != 0);
     }
+}
+
+/// Waits for the tasks that have loaded a pointer which no new one can find. Each must make
+/// `in_use` true before it sleeps, and be done with the pointer before it next sleeps after that.
+pub(super) fn wait_out(in_use: impl Fn() -> bool) {
+    // SAFETY: It can be called wherever we can sleep.
+    let each_task_has_slept = || unsafe { bindings::synchronize_rcu_tasks() };
+    // Whoever loaded the pointer now shows in `in_use`.
+    each_task_has_slept();
+    while in_use() {
+        fsleep(Delta::from_millis(1));
+    }
+    // And has now run its last instruction that needs it.
+    each_task_has_slept();
 }
 
 impl Drop for InModule {

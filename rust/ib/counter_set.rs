@@ -3,6 +3,10 @@
 //! Counter sets, for `rdma stat qp`.
 //!
 //! A set is a list of QPs and costs the packet path nothing: its values are worked out when read.
+//!
+//! The core reads `qp->counter` with no lock and no reference, and then sleeps on that set's mutex.
+//! So a set could be freed beneath the loser of two unbinds, or beneath the bind that is still
+//! creating it. Either holds the QP's restrack entry, which is how the ops here see it coming.
 
 use core::ptr;
 
@@ -12,7 +16,12 @@ use kernel::{
     sync::atomic::{Atomic, Relaxed},
 };
 
-use super::{attachment::Call, read, stats::Tally, Backend, Device, Qp, SetCounts};
+use super::{
+    attachment::{wait_out, Call},
+    read,
+    stats::Tally,
+    Backend, Device, Live, Qp, SetCounts,
+};
 use crate::bindings::{ib_device_ops, ib_qp, rdma_counter, rdma_hw_stats};
 
 /// A set's entry must fit one netlink message, or `rdma stat qp show` would never end.
@@ -33,6 +42,8 @@ struct Members {
     /// Added to the members' own counts, modulo 2^64. It takes away what they had when they
     /// came, and keeps what they had when they left.
     offset: SetCounts,
+    /// A QP left while a second request held it, which may still have the set's address.
+    contended: bool,
 }
 
 fn combine(sum: &mut SetCounts, counts: SetCounts, operation: fn(u64, u64) -> u64) {
@@ -76,6 +87,22 @@ fn replace_set(qp: Qp<'_>, old: *mut rdma_counter, new: *mut rdma_counter) -> Re
         kernel::bindings::xa_unlock(table);
         unchanged.then_some(()).ok_or(EINVAL)
     }
+}
+
+/// How many netlink requests and walks of ours hold the QP. None do once it is being destroyed.
+fn holders(qp: Qp<'_>) -> i32 {
+    // One reference is the table's.
+    read!(qp, res.kref.refcount.refs.counter).max(1) - 1
+}
+
+/// The owner of the set's mutex, with flags in the low bits. 0 if it has no owner and no waiter.
+fn lock_word(set: Live<'_, rdma_counter>) -> usize {
+    read!(set, lock.owner.counter) as usize
+}
+
+fn is_locked_by_us(set: Live<'_, rdma_counter>) -> bool {
+    const MUTEX_FLAGS: usize = 7;
+    lock_word(set) & !MUTEX_FLAGS == current!().as_ptr().addr()
 }
 
 pub(super) fn hook(ops: &mut ib_device_ops) {
@@ -154,15 +181,19 @@ unsafe extern "C" fn counter_unbind_qp(raw: *mut ib_qp, _port: u32) -> c_int {
     // SAFETY: The core holds the QP.
     let qp = unsafe { Qp::new(raw) };
     let call = Call::enter(qp.device());
-    let set = read!(qp, counter);
+    // SAFETY: If the QP leaves this set meanwhile, `counter_dealloc` waits for us.
+    let set = unsafe { Live::nullable(read!(qp, counter)) };
     from_result(|| {
-        // Null if another unbind came first.
-        if set.is_null() {
-            return Err(EINVAL);
+        // After another unbind the QP has no set, or not the one that the core has locked.
+        let set = set.filter(|&set| is_locked_by_us(set)).ok_or(EINVAL)?;
+        // The first bind lists the set only after it has let go of the lock.
+        if holders(qp) > 0 && !read!(set, res.valid) {
+            return Err(EBUSY);
         }
-        replace_set(qp, set, ptr::null_mut())?;
-        // SAFETY: The core holds the lock of the QP's set.
-        let members = unsafe { Members::of(set) };
+        replace_set(qp, set.as_ptr(), ptr::null_mut())?;
+        // SAFETY: We hold the set's lock.
+        let members = unsafe { Members::of(set.as_ptr()) };
+        members.contended |= holders(qp) > 1;
         members.qps.retain(|member| *member != raw);
         let counts = call.backend().and_then(|backend| backend.qp_counts(qp));
         combine(
@@ -196,7 +227,11 @@ unsafe extern "C" fn counter_update_stats(set: *mut rdma_counter) -> c_int {
 ///
 /// See [`counter_init`].
 unsafe extern "C" fn counter_dealloc(set: *mut rdma_counter) -> c_int {
-    // SAFETY: The set has no QP and is no longer listed. The core frees it next.
-    unsafe { ptr::drop_in_place(Members::of(set)) };
+    // SAFETY: The set has no QP and is no longer listed, so an unbind that is late leaves its
+    // members alone. The core frees it next.
+    let (set, members) = unsafe { (Live::new(set), core::mem::take(Members::of(set))) };
+    if members.contended {
+        wait_out(|| lock_word(set) != 0);
+    }
     0
 }
