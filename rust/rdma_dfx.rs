@@ -17,6 +17,9 @@ static DRIVERS: &[&ib::Driver] = &[
     &hns::DRIVER,
 ];
 
+#[cfg(CONFIG_PREEMPT_RT)]
+compile_error!("PREEMPT_RT is not supported: the probes take spinlocks with preemption off");
+
 module! {
     type: RdmaDfx,
     name: "rdma_dfx",
