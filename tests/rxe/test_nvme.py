@@ -1,64 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 """A kernel user of RDMA: NVMe over RDMA, with a RAM disk as its target."""
 
-import contextlib
 import mmap
 import os
 import re
-from pathlib import Path
 
 import pytest
 
-from harness import rdma, trace
+from harness import nvme, rdma, trace
 from harness.shell import run
 from harness.wait import repeating, wait_until
 
-NQN = "nqn.2026-01.org.example:rdma-dfx"
-HOST_ID = "6c1f7a52-0d0b-4b5e-9a55-3f2b6d1c8e01"
-DISK = Path("/dev/nvme0n1")
 IO_SIZE = 256 * 1024
 
 
 @pytest.fixture
 def target(link, tmp_path):
-    run("modprobe", "-a", "nvmet-rdma", "nvme-rdma")
-    run("modprobe", "brd", "rd_nr=1", "rd_size=4096")
-    run("mount", "-t", "configfs", "configfs", tmp_path)
-    subsystem, port = tmp_path / "nvmet/subsystems" / NQN, tmp_path / "nvmet/ports/1"
-    folders = {
-        subsystem: {"attr_allow_any_host": "1"},
-        subsystem / "namespaces/1": {"device_path": "/dev/ram0", "enable": "1"},
-        port: {
-            "addr_trtype": "rdma",
-            "addr_adrfam": "ipv4",
-            "addr_traddr": link.address,
-            "addr_trsvcid": "4420",
-        },
-    }
-    with contextlib.ExitStack() as undo:
-        undo.callback(run, "umount", tmp_path)
-        for folder, settings in folders.items():
-            folder.mkdir()
-            undo.callback(folder.rmdir)
-            for name, value in settings.items():
-                (folder / name).write_text(value)
-        (port / "subsystems" / NQN).symlink_to(subsystem)
-        undo.callback((port / "subsystems" / NQN).unlink)
-        yield link.address
-
-
-@contextlib.contextmanager
-def connected(address):
-    """Yields a descriptor of the remote disk, for direct I/O."""
-    host = ("--hostid", HOST_ID, "--hostnqn", f"nqn.2014-08.org.nvmexpress:uuid:{HOST_ID}")
-    queues = ("--nr-io-queues=1", "--queue-size=16", "--keep-alive-tmo=600")
-    run("nvme", "connect", "-t", "rdma", "-a", address, "-s", 4420, "-n", NQN, *host, *queues)
-    with contextlib.ExitStack() as undo:
-        undo.callback(run, "nvme", "disconnect", "-n", NQN)
-        wait_until(DISK.exists)
-        disk = os.open(DISK, os.O_RDWR | os.O_DIRECT)
-        undo.callback(os.close, disk)
-        yield disk
+    with nvme.target(link, tmp_path) as address:
+        yield address
 
 
 def connections():
@@ -117,7 +76,7 @@ def test_nvme_over_rdma(target):
     written.write(data)
     before = rdma.counters("rxe0")
 
-    with trace.tracing("dfx_mr_reg") as events, connected(target) as disk:
+    with trace.tracing("dfx_mr_reg") as events, nvme.connected(target) as disk:
         os.pwrite(disk, written, 0)
         mrns = check_mrs(lambda: os.preadv(disk, [read], 0))
         assert read[:] == data
