@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0
+"""scripts/decode-raw, on live records and on those that version 1 of the format wrote.
+
+raw-v1/KIND.json is `rdma -j -r` of the scene, and KIND.attributes.json is `rdma -j -dd` of the
+same objects. Users keep such dumps, so never make these again: add a folder for a new version.
+"""
+
+import json
+import re
+import runpy
+import struct
+
+import pytest
+
+from harness import rdma
+from harness.shell import attempt, run
+from harness.verbs import Device
+
+from .pages import TOP, names
+
+SCRIPT = TOP / "scripts/decode-raw"
+SAVED = TOP / "tests/manual/raw-v1"
+decoder = runpy.run_path(str(SCRIPT))
+decode, BadDumpError = decoder["decode_dump"], decoder["BadDumpError"]
+
+KINDS = ["qp", "mr", "cq", "srq"]
+ONLY_IN_RECORDS = {"record", "version", "drv_cq_shift", "drv_srq_shift", "drv_srq_buf_sz"}
+ONLY_IN_ATTRIBUTES = re.compile(
+    r"drv_(ctxn|qp_buf_sz|srq_en|vid|max_inline|sq_max_sge|watched_ms|err_(?!cause).*)"
+)
+
+
+def dump(option, kind, device="rxe0"):
+    where = f"{device}/1" if kind == "qp" else device
+    return run("rdma", "-j", option, "res", "show", *rdma.selector(kind, where)).encode()
+
+
+def assert_agree(records, entries):
+    assert len(records) == len(entries) > 0
+    for record, entry in zip(records, entries, strict=True):
+        expected = {n for n in entry if n.startswith("drv_") and not ONLY_IN_ATTRIBUTES.match(n)}
+        assert {name for name in record if name.startswith("drv_")} - ONLY_IN_RECORDS == expected
+        for name in record.keys() - ONLY_IN_RECORDS - moving(entry):
+            assert record[name] == entry[name], name
+
+
+def moving(entry):
+    """What changes between two dumps: the time, and all that a stuck QP and its peer repeat."""
+    if {entry.get("drv_rnr_naks_rcvd", "0"), entry.get("drv_rnr_naks_sent", "0")} == {"0"}:
+        return {"drv_idle_ms"}
+    return {name for name in entry if re.search("_(ms|pkts|bytes|rcvd|sent)$|req_psn", name)}
+
+
+def saved_record(kind):
+    return bytearray(json.loads((SAVED / f"{kind}.json").read_bytes())[-1]["data"])
+
+
+def dump_of(record):
+    return json.dumps([{"ifname": "rxe0", "data": list(record)}]).encode()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_live_records_say_what_the_attributes_say(scene, kind):
+    assert_agree(decode(dump("-r", kind)), json.loads(dump("-dd", kind)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_version_1_still_opens(kind):
+    records = decode((SAVED / f"{kind}.json").read_bytes())
+    assert {(record["record"], record["version"]) for record in records} == {(kind, 1)}
+    assert_agree(records, json.loads((SAVED / f"{kind}.attributes.json").read_bytes()))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_later_version_is_read_as_far_as_it_is_known(kind):
+    record = saved_record(kind)
+    (expected,) = decode(dump_of(record))
+    record += b"\xff" * 24
+    record[0] = 2
+    struct.pack_into("<I", record, 4, len(record))
+    record[15] |= 0x80  # A valid bit for the new fields.
+    assert decode(dump_of(record)) == [{**expected, "version": 2}]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "prefix", "offset"), [("err_cause", "CAUSE", 136), ("sq_wait", "WAIT", 140)]
+)
+def test_words_are_those_of_the_header(attribute, prefix, offset):
+    header = (TOP / "include/uapi/rdma/rdma_dfx.h").read_text()
+    words = {int(n): w.lower() for w, n in re.findall(rf"_DFX_{prefix}_(\w+) = (\d+)", header)}
+    assert set(words.values()) == names("attributes.md", f"`{attribute}`")
+    record = saved_record("qp")
+    for value, word in {**words, 200: "200"}.items():
+        record[offset] = value
+        assert decode(dump_of(record))[0][f"drv_{attribute}"] == word
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_record_cut_anywhere_is_refused(kind):
+    record = saved_record(kind)
+    for length in range(len(record)):
+        with pytest.raises(BadDumpError, match=r"entry 1 \(rxe0\): it is truncated"):
+            decode(dump_of(record[:length]))
+
+
+def test_the_records_of_hns_are_refused(hns):
+    with Device(hns("hip08")) as device:
+        device.endpoint(srq=device.srq()).connect()
+        for kind in KINDS:
+            with pytest.raises(BadDumpError, match=r"\(hns_0\): it is not an rdma_dfx record"):
+                decode(dump("-r", kind, "hns_0"))
+
+
+@pytest.mark.parametrize(
+    ("saved", "complaint"),
+    [
+        (b"", "not JSON"),
+        (b'[{"ifname":"rxe0","data":[1,0', "cut short"),
+        (b"{}", "not a list"),
+        (b'[{"ifname":"rxe0","lqpn":17}]', "no raw record"),
+        (b'[{"ifname":"rxe0","data":[256]}]', "not a list of bytes"),
+    ],
+)
+def test_other_files_are_refused(saved, complaint):
+    with pytest.raises(BadDumpError, match=complaint):
+        decode(saved)
+
+
+def test_a_refusal_is_one_line_and_a_status():
+    done = attempt(SCRIPT, stdin=dump_of(saved_record("mr")[:20]).decode())
+    message = "decode-raw: stdin: entry 1 (rxe0): it is truncated: 20 of 56 bytes\n"
+    assert (done.returncode, done.stdout, done.stderr) == (1, "", message)
