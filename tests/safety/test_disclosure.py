@@ -64,7 +64,7 @@ def test_user_objects(link, open_device):
         assert poll(near.send_cq) == [e.IBV_WC_REM_ACCESS_ERR]
         shown = all_that_is_shown(events())
     assert far.mr.buf.to_bytes(8, "little") in shown, "the search would miss an address"
-    assert b"RC_RDMA_WRITE_FIRST" in shown
+    assert b"RC_WRITE_FIRST" in shown
     check_discretion(shown)
 
 
