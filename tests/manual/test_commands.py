@@ -13,7 +13,7 @@ import re
 
 import pytest
 
-from harness.shell import run
+from harness.shell import attempt
 
 from .pages import BLOCK, PAGES, TOP, examples
 
@@ -43,5 +43,8 @@ def test_the_commands_work(page, long_stuck, hns, tmp_path, monkeypatch):
         hns("hip08")
 
     for command, shown in runnable(page):
-        printed = run("bash", "-o", "pipefail", "-c", command, stdin="")
-        assert printed or not shown, f"`{command}` printed nothing"
+        done = attempt("bash", "-o", "pipefail", "-c", command, stdin="")
+        assert done.returncode == 0, f"`{command}` failed: {done.stderr}"
+        # rdmatool exits 0 after some mistakes. Only trace-cmd uses stderr for progress.
+        assert not done.stderr or "trace-cmd" in command, f"`{command}` said: {done.stderr}"
+        assert done.stdout or not shown, f"`{command}` printed nothing"

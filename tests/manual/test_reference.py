@@ -24,8 +24,8 @@ MOST_PIDS = 16
 
 
 def assert_documented(emitted, documented, what):
-    assert not emitted - documented, f"the reference lacks these {what}"
-    assert not documented - emitted, f"the module never emitted these {what}"
+    assert not emitted - documented, f"the reference lacks {what} {emitted - documented}"
+    assert not documented - emitted, f"the module never emitted {what} {documented - emitted}"
 
 
 def attributes(kind, device, *prefix):
@@ -75,7 +75,7 @@ def survey_hns(link, emitted):
             # The core queries a QP before the module does.
             only, skip = ({"lqpn": qpn}, 1) if kind == "qp" else ({}, 0)
             with hip08.fault("error", mailbox, skip=skip):
-                failed = rdma.resources(kind, link.name, **only)
+                failed = rdma.resources(kind, hip08.place(kind), **only)
             emitted[kind] |= {name for one in failed for name in one if name == "query_err"}
     emitted["counters"] |= our_counters(link.name, rdma.counters(link.name))
 
