@@ -3,9 +3,7 @@
 //! Running code on entry to a function that offers no hook.
 //!
 //! This is a plain `ftrace_ops`. An fprobe would add a hash look-up and a recursion guard to each
-//! hit, and would go silent when someone clears `kernel.ftrace_enabled`.
-
-use core::cmp::Reverse;
+//! hit, and on Linux 7.2 would go silent when someone clears `kernel.ftrace_enabled`.
 
 use kernel::{container_of, error::to_result, fmt, prelude::*, str::CString, types::Opaque};
 
@@ -89,14 +87,14 @@ impl Probes {
     pub(super) fn set(module: Option<&str>, probes: &[Probe]) -> Result<Self, ProbeError> {
         let mut targets: [(usize, Handler); MAX_PROBES] = [(0, |_, _, _, _| {}); MAX_PROBES];
         // With no filter, ftrace would call us from every function.
-        if probes.is_empty() || probes.len() > targets.len() {
+        if probes.is_empty() {
             return Err(EINVAL.into());
         }
         let mut addresses = locate(module, probes)?;
-        for (target, (&address, probe)) in targets.iter_mut().zip(addresses.iter().zip(probes)) {
-            *target = (address, probe.handler);
+        for (&address, probe) in addresses.iter().zip(probes) {
+            let rank = addresses.iter().filter(|&&other| other > address).count();
+            *targets.get_mut(rank).ok_or(EINVAL)? = (address, probe.handler);
         }
-        targets.sort_unstable_by_key(|&(address, _)| Reverse(address));
         let ops = Opaque::new(bindings::ftrace_ops {
             func: Some(bindings::rdma_dfx_ftrace_entry),
             flags: bindings::FTRACE_OPS_FL_PERMANENT as c_ulong,

@@ -20,7 +20,8 @@
 #define dfx_show_access(access) __print_flags(access, "|", \
 	{ 0x01, "LOCAL_WRITE" }, { 0x02, "REMOTE_WRITE" }, { 0x04, "REMOTE_READ" }, \
 	{ 0x08, "REMOTE_ATOMIC" }, { 0x10, "MW_BIND" }, { 0x20, "ZERO_BASED" }, \
-	{ 0x40, "ON_DEMAND" })
+	{ 0x40, "ON_DEMAND" }, { 0x80, "HUGETLB" }, { 0x100, "FLUSH_GLOBAL" }, \
+	{ 0x200, "FLUSH_PERSISTENT" }, { 0x100000, "RELAXED_ORDERING" })
 
 #define dfx_show_rereg(changed) __print_flags(changed, "|", \
 	{ 0x1, "TRANS" }, { 0x2, "PD" }, { 0x4, "ACCESS" })

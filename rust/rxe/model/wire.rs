@@ -176,7 +176,8 @@ impl Packet<'_> {
     }
 
     pub(crate) fn padding(&self) -> u32 {
-        self.field(1).map_or(0, |[flags]| u32::from((flags >> 4) & 3))
+        self.field(1)
+            .map_or(0, |[flags]| u32::from((flags >> 4) & 3))
     }
 
     /// For a request.
