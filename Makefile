@@ -35,7 +35,7 @@ test-arm64: ## the rxe suites on Debian's arm64 kernel
 	@scripts/vm --arm64 -- pytest tests/rxe
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
-	@scripts/vm --debug -- pytest tests/rxe tests/hns tests/safety tests/debug
+	@scripts/vm --debug -- tests/debug/run
 
 test-long: ## load cycles, 100,000 QPs, and rdma-core's and the kernel's own tests
 	@scripts/vm -- pytest tests/long

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each allocation of ours fails in turn. What leaks shows in test_reports.py."""
+"""Each allocation of ours fails in turn. What leaks shows in test_leaks.py."""
 
 import contextlib
 import functools

@@ -4,20 +4,8 @@
 import re
 from pathlib import Path
 
-import pytest
-
-KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
 # From include/linux/panic.h.
 TAINTS = {"a KASAN report": 5, "an oops": 7, "a warning": 9}
-
-
-@pytest.mark.timeout(1800)
-def test_nothing_leaked(bare):
-    """With the module gone, all that it had not freed is unreferenced."""
-    # kmemleak suspects an object only if it has not changed since the scan before.
-    for _ in range(2):
-        KMEMLEAK.write_text("scan")
-    assert KMEMLEAK.read_text() == ""
 
 
 def test_lockdep_was_on_throughout():
