@@ -5,7 +5,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from harness.shell import run
+from harness.shell import attempt, run
 from harness.wait import wait_until
 
 NQN = "nqn.2026-01.org.example:rdma-dfx"
@@ -50,7 +50,8 @@ def connected(address):
     run("nvme", "connect", "-t", "rdma", "-a", address, "-s", 4420, "-n", NQN, *host, *queues)
     with contextlib.ExitStack() as undo:
         undo.callback(run, "nvme", "disconnect", "-n", NQN)
-        wait_until(DISK.exists)
+        # The node appears a moment before it can be opened.
+        wait_until(lambda: attempt("head", "-c0", DISK).returncode == 0)
         disk = os.open(DISK, os.O_RDWR | os.O_DIRECT)
         undo.callback(os.close, disk)
         yield disk

@@ -67,6 +67,17 @@ static void forget_driver(void)
 	model.driver = NULL;
 }
 
+/*
+ * The driver's DIP and QP tables get one lock class from xa_init(), but only the
+ * second is locked in interrupts. Lockdep would report that, and switch itself off.
+ */
+static void split_lock_classes(void)
+{
+	static struct lock_class_key dip_table;
+
+	lockdep_set_class(&model.driver->qp_table.dip_xa.xa_lock, &dip_table);
+}
+
 static int notify(enum hnae3_reset_notify_type type)
 {
 	return handle.client->ops->reset_notify(&handle, type);
@@ -96,6 +107,8 @@ static int advance_reset(enum model_reset_stage target)
 			err = err ?: notify(HNAE3_INIT_CLIENT);
 			if (err)
 				forget_driver();
+			if (model.driver)
+				split_lock_classes();
 			break;
 		}
 	} while (!err && stage != target);
@@ -126,6 +139,8 @@ static int init_client_instance(struct hnae3_client *client, struct hnae3_ae_dev
 		handle.client = NULL;
 		forget_driver();
 	}
+	if (model.driver)
+		split_lock_classes();
 	hnae3_set_client_init_flag(client, ae_dev, !err);
 	return err;
 }

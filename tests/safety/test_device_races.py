@@ -65,7 +65,10 @@ def test_reloading_rxe_under_readers(bare):
     link = links.add()
     with Race(workloads.queries_that_may_fail()):
         for _ in range(scaled(1)):
-            run("rmmod", "rdma_rxe")
+            if Path("/proc/lockdep").exists():
+                # With lockdep, the socket of each QP pins rxe.
+                run("rdma", "link", "delete", link.name)
+            wait_until(lambda: attempt("rmmod", "rdma_rxe").returncode == 0)
             assert pins() == 0
             assert not trace.hooked_functions("rdma_rxe")
             run("rdma", "link", "add", link.name, "type", "rxe", "netdev", link.netdev)
