@@ -68,11 +68,6 @@ int rdma_dfx_skb_tailroom(const struct sk_buff *skb)
 	return skb_tailroom(skb);
 }
 
-u32 notrace rdma_dfx_skb_network_len(const struct sk_buff *skb)
-{
-	return skb->len - skb_network_offset(skb);
-}
-
 struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list)
 {
 	return skb_peek(list);

@@ -8,6 +8,9 @@
 
 #define RDMA_DFX_BUILD_ID_SIZE 20
 
+/* bindgen's name for it would depend on the unions before it. */
+enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
+
 /* In rust/ib/probe.rs. */
 void rdma_dfx_probe_hit(unsigned long first, unsigned long second, unsigned long third,
 			unsigned long ip, struct ftrace_ops *ops);
@@ -22,7 +25,6 @@ pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task);
 
 u8 *rdma_dfx_skb_tail_pointer(const struct sk_buff *skb);
 int rdma_dfx_skb_tailroom(const struct sk_buff *skb);
-u32 rdma_dfx_skb_network_len(const struct sk_buff *skb);
 struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list);
 
 struct netlink_callback *rdma_dfx_dump_of(const struct sk_buff *reply);

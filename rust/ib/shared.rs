@@ -2,9 +2,12 @@
 
 //! Numbers that several CPUs read and write without a lock.
 
-use core::ops::Deref;
+use core::{
+    ops::Deref,
+    sync::atomic::{AtomicU64, Ordering},
+};
 
-use kernel::sync::atomic::{Atomic, AtomicType, Relaxed};
+use kernel::sync::atomic::{Atomic, AtomicType};
 
 /// An [`Atomic`] that starts at zero, and whose own methods order nothing.
 #[repr(transparent)]
@@ -48,7 +51,10 @@ macro_rules! shared {
 shared!(u32, u64);
 
 impl Shared<u64> {
+    /// `atomic64_add`, in place: the call would cost a packet a fifth more. It orders nothing, so
+    /// it means the same in Rust's memory model as in the kernel's.
     pub(crate) fn add(&self, amount: u64) {
-        self.0.add(amount, Relaxed);
+        // SAFETY: The pointer is valid and aligned, and every access to it is atomic.
+        unsafe { AtomicU64::from_ptr(self.0.as_ptr()) }.fetch_add(amount, Ordering::Relaxed);
     }
 }

@@ -257,11 +257,19 @@ impl<'a> PacketInfo<'a> {
         Self(unsafe { &*(&raw const (*skb).cb).cast() })
     }
 
+    pub(super) fn opcode(self) -> Opcode {
+        Opcode(self.0.opcode)
+    }
+
+    pub(super) fn psn(self) -> Psn {
+        Psn::new(self.0.psn)
+    }
+
     pub(super) fn packet(self) -> Packet<'a> {
         let len = Packet::without_checksum(self.0.paylen.into());
         Packet {
-            opcode: Opcode(self.0.opcode),
-            psn: Psn::new(self.0.psn),
+            opcode: self.opcode(),
+            psn: self.psn(),
             // SAFETY: By the type invariant, `paylen` bytes lie at `hdr`.
             bytes: unsafe { core::slice::from_raw_parts(self.0.hdr, len) },
         }
@@ -389,6 +397,26 @@ unsafe fn on_send(skb: usize, info: usize, _: usize, rcu: Rcu<'_>) {
     datapath::sent(qp, info, len, rcu);
 }
 
+/// `skb->len - skb_network_offset(skb)`, which is how rxe counts a received packet.
+///
+/// # Safety
+///
+/// No one may write or free `skb` meanwhile.
+unsafe fn network_len(skb: *const sk_buff) -> u32 {
+    // SAFETY: By the contract, and `network_header` is a `u16` at that offset.
+    unsafe {
+        let header: u16 = skb
+            .byte_add(RDMA_DFX_SKB_NETWORK_HEADER as usize)
+            .cast::<u16>()
+            .read();
+        let headroom = (*skb).data.addr().wrapping_sub((*skb).head.addr()) as u32;
+        (*skb)
+            .len
+            .wrapping_add(headroom)
+            .wrapping_sub(header.into())
+    }
+}
+
 /// # Safety
 ///
 /// For `rxe_resp_queue_pkt(qp, skb)` and `rxe_comp_queue_pkt(qp, skb)`.
@@ -399,7 +427,7 @@ unsafe fn on_receive(qp: usize, skb: usize, _: usize, rcu: Rcu<'_>) {
         (
             Qp::new(qp as *const rxe_qp),
             PacketInfo::of_received(skb),
-            rdma_dfx_skb_network_len(skb),
+            network_len(skb),
         )
     };
     datapath::received(qp, info, len, rcu);

@@ -16,31 +16,26 @@ use super::{
 use crate::bindings;
 use crate::ib::{self, read, trace, Rcu};
 
-/// Fires a packet event. Its fields are worked out only while it is on.
-macro_rules! trace_packet {
-    ($event:ident, $qp:ident, $info:ident, $len:ident) => {
-        if trace::$event::is_on() {
-            trace_packet(trace::$event, $qp, $info, $len);
-        }
-    };
-}
-
+/// Fires a packet's event, and then counts it. Out of line, so that with events off a packet's
+/// handler makes no call and saves no register.
 #[cold]
 #[inline(never)]
-fn trace_packet(
+fn trace_then(
     event: impl Fn(ib::Device<'_>, u32, u32, u32, u32),
     qp: Qp<'_>,
     info: PacketInfo<'_>,
     len: u32,
+    count: impl FnOnce(Qp<'_>, PacketInfo<'_>, u32),
 ) {
-    let (qp, packet) = (qp.core(), info.packet());
+    let core = qp.core();
     event(
-        qp.device(),
-        qp.number(),
-        packet.opcode.0.into(),
-        packet.psn.get(),
+        core.device(),
+        core.number(),
+        info.opcode().0.into(),
+        info.psn().get(),
         len,
     );
+    count(qp, info, len);
 }
 
 #[inline(always)]
@@ -48,18 +43,27 @@ pub(super) fn sent(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;
     };
+    if trace::tx::is_on() {
+        return trace_then(trace::tx, qp, info, len, move |qp, info, len| {
+            count_sent(qp, ledger, info, len, rcu)
+        });
+    }
+    count_sent(qp, ledger, info, len, rcu);
+}
+
+#[inline(always)]
+fn count_sent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
     ledger.counts.tx_pkts.add(1);
     ledger.counts.tx_bytes.add(len.into());
-    trace_packet!(tx, qp, info, len);
 
-    let packet = info.packet();
-    if !packet.opcode.is_reliable() {
+    let opcode = info.opcode();
+    if !opcode.is_reliable() {
         ledger.requester.touch();
-    } else if !packet.opcode.is_response() {
+    } else if !opcode.is_response() {
         request_sent(qp, ledger, info, len);
-    } else if let Some(nak) = packet.nak() {
-        nak_sent(qp, ledger, nak, packet.psn, rcu);
-    } else if packet.opcode.operation() == Operation::ReadResponse {
+    } else if let Some(nak) = info.packet().nak() {
+        nak_sent(qp, ledger, nak, info.psn(), rcu);
+    } else if opcode.operation() == Operation::ReadResponse {
         // The expected PSN stands still until a long read is answered in full.
         ledger.responder.touch();
     }
@@ -67,29 +71,31 @@ pub(super) fn sent(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
 
 #[inline(always)]
 fn request_sent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
-    let packet = info.packet();
+    let psn = info.psn();
     if ledger
         .unsent
         .get()
-        .is_some_and(|unsent| packet.psn.is_before(unsent))
+        .is_some_and(|unsent| psn.is_before(unsent))
     {
-        return resent(qp, ledger, info, len);
+        return trace_then(trace::retransmit, qp, info, len, move |qp, _, _| {
+            count_resent(qp, ledger)
+        });
     }
-    ledger.unsent.set(Some(packet.next_psn(|| read!(qp, mtu))));
-    if packet.psn.get() == read!(qp, comp.psn) {
+    ledger
+        .unsent
+        .set(Some(info.packet().next_psn(|| read!(qp, mtu))));
+    if psn.get() == read!(qp, comp.psn) {
         // Nothing was outstanding, so any wait begins now.
         ledger.requester.touch();
     }
 }
 
-#[cold]
-fn resent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
+fn count_resent(qp: Qp<'_>, ledger: &Ledger) {
     ledger.counts.retrans_pkts.add(1);
     // The completer clears this flag when it next runs, which is after one packet.
     if read!(qp, comp.timeout_retry) != 0 {
         ledger.counts.ack_timeouts.add(1);
     }
-    trace_packet!(retransmit, qp, info, len);
 }
 
 #[cold]
@@ -114,23 +120,31 @@ pub(super) fn received(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>)
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;
     };
+    if trace::rx::is_on() {
+        return trace_then(trace::rx, qp, info, len, move |qp, info, len| {
+            count_received(qp, ledger, info, len)
+        });
+    }
+    count_received(qp, ledger, info, len);
+}
+
+#[inline(always)]
+fn count_received(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
     ledger.counts.rx_pkts.add(1);
     ledger.counts.rx_bytes.add(len.into());
-    trace_packet!(rx, qp, info, len);
 
-    let packet = info.packet();
-    if !packet.opcode.is_reliable() {
+    if !info.opcode().is_reliable() {
         ledger.responder.touch();
-    } else if !packet.opcode.is_response() {
+    } else if !info.opcode().is_response() {
         ledger.responder.observe(read!(qp, resp.psn));
     } else {
         ledger.requester.observe(read!(qp, comp.psn));
-        if let Some(nak) = packet.nak() {
-            nak_received(qp, ledger, nak, packet.psn);
+        if let Some(nak) = info.packet().nak() {
+            nak_received(qp, ledger, nak, info.psn());
         } else if ledger
             .not_ready
             .get()
-            .is_some_and(|psn| !packet.psn.is_before(psn))
+            .is_some_and(|psn| !info.psn().is_before(psn))
         {
             ledger.not_ready.set(None);
         }

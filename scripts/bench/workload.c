@@ -107,7 +107,7 @@ static void stream(int qps)
 		connect_qp(receiver, sender);
 		senders[sender_count] = sender;
 	}
-	rounds(write_batch, 32, BATCH * PACKETS_PER_WRITE);
+	rounds(write_batch, 125, BATCH * PACKETS_PER_WRITE);
 }
 
 static void cycle_qp(void)

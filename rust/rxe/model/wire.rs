@@ -221,13 +221,11 @@ impl Packet<'_> {
     /// The PSN after those that a request takes. A read takes one for each packet of its answer.
     #[inline(always)]
     pub(crate) fn next_psn(&self, mtu: impl FnOnce() -> u32) -> Psn {
-        let packets = match self.opcode.operation() {
-            Operation::Read => self
-                .target()
-                .map_or(1, |read| read.len.div_ceil(mtu().max(1)).max(1)),
-            _ => 1,
-        };
-        self.psn.plus(packets)
+        if self.opcode.operation() != Operation::Read {
+            return self.psn.plus(1);
+        }
+        let len = self.target().map_or(0, |read| read.len);
+        self.psn.plus(len.saturating_sub(1) / mtu().max(1)).plus(1)
     }
 
     /// The length of [`Packet::bytes`], given that of the UDP payload.
