@@ -127,6 +127,9 @@ impl Events {
 
     /// Without memory the QP goes unwatched until its next modification.
     pub(super) fn qp_added(&self, qp: Qp<'_>) {
+        if self.qps.lock().get(&qp.address()).is_some() {
+            return;
+        }
         let history = History {
             dest_qpn: 0,
             failed: access::qp_state(qp) == bindings::IB_QPS_ERR,
