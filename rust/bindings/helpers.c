@@ -14,10 +14,17 @@ MODULE_VERSION("0.1.0");
 void notrace rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 				   struct ftrace_ops *ops, struct ftrace_regs *fregs)
 {
+	struct rdma_dfx_probes *probes = container_of(ops, struct rdma_dfx_probes, ops);
+
 	preempt_disable_notrace();
-	rdma_dfx_probe_hit(ftrace_regs_get_argument(fregs, 0), ftrace_regs_get_argument(fregs, 1),
-			   ftrace_regs_get_argument(fregs, 2), ip, ops);
+	probes->dispatch(ip, ftrace_regs_get_argument(fregs, 0), probes, fregs,
+			 ftrace_regs_get_argument(fregs, 1));
 	preempt_enable_notrace();
+}
+
+unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs)
+{
+	return ftrace_regs_get_argument(fregs, 2);
 }
 
 /*

@@ -11,12 +11,17 @@
 /* bindgen's name for it would depend on the unions before it. */
 enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
 
-/* In rust/ib/probe.rs. */
-void rdma_dfx_probe_hit(unsigned long first, unsigned long second, unsigned long third,
-			unsigned long ip, struct ftrace_ops *ops);
+/* The head of a group in rust/ib/probe.rs. */
+struct rdma_dfx_probes {
+	struct ftrace_ops ops;
+	/* In this order, no argument has to change its register. */
+	void (*dispatch)(unsigned long ip, unsigned long first, struct rdma_dfx_probes *probes,
+			 struct ftrace_regs *fregs, unsigned long second);
+};
 
 void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
+unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs);
 const u8 *rdma_dfx_build_id(const struct module *module);
 
 unsigned long rdma_dfx_spin_lock_irqsave(spinlock_t *lock);

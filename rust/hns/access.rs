@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     bindings::{self, hns_roce_db, hns_roce_dev, hns_roce_hw, hns_roce_work},
-    ib::{part, read, trace, Buffers, Cq, Device, Live, Mr, Pd, Probe, Qp, Rcu, Srq},
+    ib::{part, read, trace, Buffers, Cq, Device, Hit, Live, Mr, Pd, Probe, ProbeList, Qp, Srq},
 };
 
 /// Defines a function from the core's part of an object to the driver's whole.
@@ -216,16 +216,19 @@ pub(super) fn qp_address(device: Device<'_>, qpn: u32) -> usize {
     unsafe { kernel::bindings::xa_load(table.cast(), qpn as usize) }.addr()
 }
 
-pub(super) static PROBES: [Probe; 1] = [
+pub(super) struct EventProbe;
+
+impl ProbeList for EventProbe {
     // SAFETY: This is a work function, which the driver runs once for each asynchronous event.
-    unsafe { Probe::new("hns_roce_irq_work_handle", event_work) },
-];
+    const PROBES: &'static [Probe] =
+        &[unsafe { Probe::new("hns_roce_irq_work_handle", event_work) }];
+}
 
 /// # Safety
 ///
-/// `work` must be the argument of a call of `hns_roce_irq_work_handle` that is about to begin.
-unsafe fn event_work(work: usize, _: usize, _: usize, rcu: Rcu<'_>) {
-    let whole = work.wrapping_sub(offset_of!(hns_roce_work, work));
+/// For `hns_roce_irq_work_handle(work)`.
+unsafe fn event_work(hit: Hit<'_>) {
+    let whole = hit.first.wrapping_sub(offset_of!(hns_roce_work, work));
     // SAFETY: The work item is part of a `hns_roce_work`, which that call frees.
     let work = unsafe { Live::new(whole as *const hns_roce_work) };
     // SAFETY: The driver destroys the workqueue before it frees the device.
@@ -234,5 +237,5 @@ unsafe fn event_work(work: usize, _: usize, _: usize, rcu: Rcu<'_>) {
         kind: read!(work, event_type) as u32,
         queue: read!(work, queue_num),
     };
-    events::deliver(part!(device, ib_dev), event, rcu);
+    events::deliver(part!(device, ib_dev), event, hit.rcu);
 }

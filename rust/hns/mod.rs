@@ -14,7 +14,7 @@ use crate::{
     bindings,
     ib::{
         Attributes, Backend, Buffers, Count, Cq, Device, Driver, Gid, Hex, Modification, Mr,
-        ObjectSizes, Pd, Qp, Srq,
+        ObjectSizes, Pd, ProbeSet, Qp, Srq,
     },
 };
 
@@ -30,7 +30,7 @@ pub(crate) static DRIVER: Driver = Driver {
         context: size_of::<bindings::hns_roce_ucontext>(),
     },
     // Asynchronous events are not on the packet path, so `datapath=0` keeps this probe.
-    probes: |_| &access::PROBES,
+    probes: |_| ProbeSet::of::<access::EventProbe>(),
     attach: |device, _| {
         // First, so that no failure can leave the events started.
         let room = KBox::<Hns>::new_uninit(GFP_KERNEL)?;

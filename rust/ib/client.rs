@@ -8,7 +8,7 @@ use super::{
     attachment::{Attachment, InModule},
     details, driver_probes, map,
     probe::Probes,
-    read, registration, restrack, Device, Driver, Options, Probe,
+    read, registration, restrack, Device, Driver, Options, Probe, ProbeList, ProbeSet,
 };
 use crate::bindings;
 
@@ -75,6 +75,26 @@ impl Drop for Quiescence {
     }
 }
 
+struct CoreProbes;
+
+impl ProbeList for CoreProbes {
+    const PROBES: &'static [Probe] = &[
+        restrack::QP_PROBE,
+        restrack::MR_PROBE,
+        restrack::CQ_PROBE,
+        restrack::SRQ_PROBE,
+        restrack::PD_PROBE,
+        restrack::CONTEXT_PROBE,
+        details::QP_PROBE,
+        details::MR_PROBE,
+        details::CQ_PROBE,
+        details::SRQ_PROBE,
+        details::PD_PROBE,
+        details::CONTEXT_PROBE,
+        registration::PROBE,
+    ];
+}
+
 /// Serves the devices of the given drivers, present and future, until it is dropped.
 pub(crate) struct Client {
     // In the order of their undoing.
@@ -90,22 +110,6 @@ impl Client {
         drivers: &'static [&'static Driver],
         options: Options,
     ) -> Result<Self> {
-        static CORE_PROBES: [Probe; 13] = [
-            restrack::QP_PROBE,
-            restrack::MR_PROBE,
-            restrack::CQ_PROBE,
-            restrack::SRQ_PROBE,
-            restrack::PD_PROBE,
-            restrack::CONTEXT_PROBE,
-            details::QP_PROBE,
-            details::MR_PROBE,
-            details::CQ_PROBE,
-            details::SRQ_PROBE,
-            details::PD_PROBE,
-            details::CONTEXT_PROBE,
-            registration::PROBE,
-        ];
-
         if !SETTINGS.populate(Settings {
             module,
             options,
@@ -124,7 +128,7 @@ impl Client {
         let _registered = Registered::new()?;
         // Last, because from here on a new device can pin the module.
         let core = cfg!(CONFIG_INFINIBAND = "m").then_some("ib_core");
-        let _core_probes = Probes::set(core, &CORE_PROBES).map_err(|error| {
+        let _core_probes = Probes::set(core, ProbeSet::of::<CoreProbes>()).map_err(|error| {
             pr_err!("not loading: {error}\n");
             error.errno()
         })?;

@@ -7,7 +7,7 @@
 
 use kernel::prelude::*;
 
-use super::{shared::Shared, Live, Probe, Rcu};
+use super::{shared::Shared, Hit, Live, Probe};
 use crate::bindings::{self, nlmsghdr};
 
 /// A request that does not say, from an older tool, gets them.
@@ -34,10 +34,10 @@ pub(super) fn wanted_by_current() -> bool {
 
 /// # Safety
 ///
-/// `request` must be the second argument of a `doit` function that is about to begin.
-unsafe fn note(_: usize, request: usize, _: usize, _: Rcu<'_>) {
+/// For a `doit(skb, nlh, extack)` function.
+unsafe fn note(hit: Hit<'_>) {
     // SAFETY: By the contract.
-    let wanted = wanted_by(unsafe { Live::new(request as *const nlmsghdr) });
+    let wanted = wanted_by(unsafe { Live::new(hit.second as *const nlmsghdr) });
     if let Some((slot, task)) = current_slot() {
         slot.set(if wanted { 0 } else { task });
     }

@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 
-use super::{read, Backend, Device, Live, Options, Probe};
+use super::{read, Backend, Device, Live, Options, ProbeSet};
 use crate::bindings;
 
 /// The sizes of a driver's private structures.
@@ -27,7 +27,7 @@ pub(crate) struct Driver {
     /// As our bindings have them.
     pub(crate) sizes: ObjectSizes,
     /// What to probe in the driver while it has a device that we are attached to.
-    pub(crate) probes: fn(Options) -> &'static [Probe],
+    pub(crate) probes: fn(Options) -> ProbeSet,
     /// Makes the backend for a device that passed [`Driver::check`]. It may not be registered yet.
     pub(crate) attach: fn(Device<'_>, Options) -> Result<KBox<dyn Backend>>,
 }

@@ -26,14 +26,13 @@ kernel::sync::global_lock! {
 /// Makes sure that the device's driver is probed, until [`put`].
 pub(super) fn get(device: Device<'_>, driver: &Driver, options: Options) -> Result<(), ProbeError> {
     let mut all = PROBED.lock();
-    let wanted = (driver.probes)(options);
     if let Some(probed) = all.iter_mut().find(|probed| probed.driver == driver.id) {
         probed.devices += 1;
-    } else if !wanted.is_empty() {
+    } else {
         let probed = Probed {
             driver: driver.id,
             devices: 1,
-            _probes: Probes::set(driver.loaded_module(device), wanted)?,
+            _probes: Probes::set(driver.loaded_module(device), (driver.probes)(options))?,
         };
         all.push(probed, GFP_KERNEL)?;
     }

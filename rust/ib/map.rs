@@ -40,13 +40,18 @@ impl Rcu<'_> {
     }
 }
 
+/// `unlikely`, for the branch that calls it.
+#[cold]
+fn rarely() {}
+
 type Link<T> = Atomic<*mut Node<T>>;
 
+/// `value` comes first, so that finding the node is finding it.
 #[repr(C)]
 struct Node<T> {
+    value: T,
     address: usize,
     next: Link<T>,
-    value: T,
     rcu: Opaque<bindings::callback_head>,
 }
 
@@ -67,10 +72,11 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
     }
 
     fn bucket(&self, address: usize) -> &Link<T> {
-        const GOLDEN_RATIO: usize = 0x61c8_8646_80b5_83eb;
-        let hash = address.wrapping_mul(GOLDEN_RATIO) >> (usize::BITS - BUCKETS.ilog2());
+        // `hash_32`. The upper half of an address hardly varies.
+        const GOLDEN_RATIO: u32 = 0x61c8_8647;
+        let hash = (address as u32).wrapping_mul(GOLDEN_RATIO) >> (u32::BITS - BUCKETS.ilog2());
         // SAFETY: `hash` has `BUCKETS.ilog2()` bits, so it is less than `BUCKETS`.
-        unsafe { self.0.get_unchecked(hash) }
+        unsafe { self.0.get_unchecked(hash as usize) }
     }
 
     fn follow<'a>(link: &Link<T>, _: Rcu<'a>) -> Option<&'a Node<T>> {
@@ -82,6 +88,7 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
     pub(crate) fn get<'a>(&self, address: usize, rcu: Rcu<'a>) -> Option<&'a T> {
         let mut node = Self::follow(self.bucket(address), rcu)?;
         while node.address != address {
+            rarely();
             node = Self::follow(&node.next, rcu)?;
         }
         Some(&node.value)

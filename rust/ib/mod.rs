@@ -37,6 +37,6 @@ pub(crate) use live::{part, read, Live};
 pub(crate) use map::{AddressMap, Rcu};
 pub(crate) use object::{Cq, Device, Mr, Pd, Qp, Srq};
 pub(crate) use ops::store_function;
-pub(crate) use probe::Probe;
+pub(crate) use probe::{Hit, Probe, ProbeList, ProbeSet};
 pub(crate) use reply::RawReply;
 pub(crate) use shared::Shared;

@@ -3,16 +3,39 @@
 //! Running code on entry to a function that offers no hook.
 //!
 //! This is a plain `ftrace_ops`. An fprobe would add a hash look-up and a recursion guard to each
-//! hit, and on Linux 7.2 would go silent when someone clears `kernel.ftrace_enabled`.
+//! hit, and on Linux 7.2 would go silent when someone clears `kernel.ftrace_enabled`. A direct call
+//! would be cheaper, but a function can have only one, and BPF's `fentry` needs it.
 
 use kernel::{container_of, error::to_result, fmt, prelude::*, str::CString, types::Opaque};
 
 use super::Rcu;
 use crate::bindings;
 
-/// Gets the first three arguments of a probed function. What is narrower than a register has
-/// anything in its upper bits. Preemption is off, so a handler must not sleep.
-pub(crate) type Handler = unsafe fn(usize, usize, usize, Rcu<'_>);
+/// A call of a probed function, which begins after `'a`.
+///
+/// An argument that is narrower than a register has anything in its upper bits.
+///
+/// # Invariants
+///
+/// `registers` is what ftrace saved for this call.
+#[derive(Clone, Copy)]
+pub(crate) struct Hit<'a> {
+    pub(crate) first: usize,
+    pub(crate) second: usize,
+    pub(crate) rcu: Rcu<'a>,
+    registers: *mut bindings::ftrace_regs,
+}
+
+impl Hit<'_> {
+    /// Fetched only on demand, as no packet needs it.
+    pub(super) fn third(self) -> usize {
+        // SAFETY: By the type invariant.
+        unsafe { bindings::rdma_dfx_ftrace_third_argument(self.registers) }
+    }
+}
+
+/// Preemption is off, so a handler must not sleep.
+type Handler = unsafe fn(Hit<'_>);
 
 /// A function to probe.
 pub(crate) struct Probe {
@@ -23,10 +46,40 @@ pub(crate) struct Probe {
 impl Probe {
     /// # Safety
     ///
-    /// Calling `handler` with the arguments of any call of `function` must be sound, and it must
+    /// Calling `handler` for any call of `function` must be sound, and it must
     /// call no function that we probe.
     pub(crate) const unsafe fn new(function: &'static str, handler: Handler) -> Self {
         Self { function, handler }
+    }
+}
+
+/// Probes that are known at build time, so that their handlers can be inlined into one callback.
+pub(crate) trait ProbeList {
+    /// A hit is tried against each in turn, so the busiest should come first.
+    const PROBES: &'static [Probe];
+}
+
+/// A [`ProbeList`] as a value.
+#[derive(Clone, Copy)]
+pub(crate) struct ProbeSet {
+    probes: &'static [Probe],
+    dispatch: unsafe extern "C" fn(
+        usize,
+        usize,
+        *mut bindings::rdma_dfx_probes,
+        *mut bindings::ftrace_regs,
+        usize,
+    ),
+}
+
+impl ProbeSet {
+    pub(crate) const fn of<L: ProbeList>() -> Self {
+        // With no filter, ftrace would call us from every function.
+        build_assert!(!L::PROBES.is_empty() && L::PROBES.len() <= MAX_PROBES);
+        Self {
+            probes: L::PROBES,
+            dispatch: dispatch::<L>,
+        }
     }
 }
 
@@ -62,10 +115,16 @@ impl fmt::Display for ProbeError {
 const MAX_PROBES: usize = 16;
 
 struct Group {
-    ops: Opaque<bindings::ftrace_ops>,
-    /// Each function's address and handler, from the highest address down. The size is fixed so
-    /// that the search unrolls.
-    targets: [(usize, Handler); MAX_PROBES],
+    head: Opaque<bindings::rdma_dfx_probes>,
+    /// Of each probe's function, in the order of the list.
+    addresses: [usize; MAX_PROBES],
+}
+
+impl Group {
+    fn ops(&self) -> *mut bindings::ftrace_ops {
+        // SAFETY: `head` is allocated.
+        unsafe { &raw mut (*self.head.get()).ops }
+    }
 }
 
 /// Probes that are set until this is dropped, which waits for their handlers.
@@ -84,25 +143,22 @@ unsafe impl Sync for Probes {}
 
 impl Probes {
     /// Probes functions of `module`, or of the kernel's image.
-    pub(super) fn set(module: Option<&str>, probes: &[Probe]) -> Result<Self, ProbeError> {
-        let mut targets: [(usize, Handler); MAX_PROBES] = [(0, |_, _, _, _| {}); MAX_PROBES];
-        // With no filter, ftrace would call us from every function.
-        if probes.is_empty() {
-            return Err(EINVAL.into());
-        }
-        let mut addresses = locate(module, probes)?;
-        for (&address, probe) in addresses.iter().zip(probes) {
-            let rank = addresses.iter().filter(|&&other| other > address).count();
-            *targets.get_mut(rank).ok_or(EINVAL)? = (address, probe.handler);
-        }
-        let ops = Opaque::new(bindings::ftrace_ops {
-            func: Some(bindings::rdma_dfx_ftrace_entry),
-            flags: bindings::FTRACE_OPS_FL_PERMANENT as c_ulong,
-            ..Default::default()
-        });
-        let group = KBox::pin(Group { ops, targets }, GFP_KERNEL)?;
+    pub(super) fn set(module: Option<&str>, set: ProbeSet) -> Result<Self, ProbeError> {
+        let mut addresses = locate(module, set.probes)?;
+        let group = Group {
+            head: Opaque::new(bindings::rdma_dfx_probes {
+                ops: bindings::ftrace_ops {
+                    func: Some(bindings::rdma_dfx_ftrace_entry),
+                    flags: bindings::FTRACE_OPS_FL_PERMANENT as c_ulong,
+                    ..Default::default()
+                },
+                dispatch: Some(set.dispatch),
+            }),
+            addresses: core::array::from_fn(|index| addresses.get(index).copied().unwrap_or(0)),
+        };
+        let group = KBox::pin(group, GFP_KERNEL)?;
 
-        let ops = group.ops.get();
+        let ops = group.ops();
         let count = addresses.len() as c_uint;
         // SAFETY: `ops` is pinned, and `addresses` has `count` elements.
         to_result(unsafe {
@@ -118,7 +174,7 @@ impl Probes {
 
 impl Drop for Probes {
     fn drop(&mut self) {
-        let ops = self.0.ops.get();
+        let ops = self.0.ops();
         // SAFETY: `ops` is registered. As it is on the heap, ftrace waits for running callbacks.
         unsafe {
             bindings::unregister_ftrace_function(ops);
@@ -164,22 +220,41 @@ fn locate(module: Option<&str>, probes: &[Probe]) -> Result<KVec<usize>, ProbeEr
     found.map(|()| addresses)
 }
 
+/// How far ftrace's call may lie behind a kprobe's address. On arm64, a landing pad and the saving
+/// of the link register come first.
+const CALL_OFFSET: usize = if cfg!(CONFIG_ARM64) { 8 } else { 0 };
+
 /// # Safety
 ///
-/// Only for `rdma_dfx_ftrace_entry`, which turns preemption off.
-#[no_mangle]
-unsafe extern "C" fn rdma_dfx_probe_hit(
-    first: usize,
-    second: usize,
-    third: usize,
+/// Only for `rdma_dfx_ftrace_entry`, which turns preemption off, on a group that was set from `L`.
+unsafe extern "C" fn dispatch<L: ProbeList>(
     ip: usize,
-    ops: *mut bindings::ftrace_ops,
+    first: usize,
+    head: *mut bindings::rdma_dfx_probes,
+    registers: *mut bindings::ftrace_regs,
+    second: usize,
 ) {
-    // SAFETY: Only the `ops` of a `Group` has that callback, and the group outlives its calls.
-    let group = unsafe { &*container_of!(Opaque::cast_from(ops), Group, ops) };
-    // `ip` is inside one of the functions, though on arm64 not at its first instruction.
-    if let Some((_, handler)) = group.targets.iter().find(|(address, _)| *address <= ip) {
-        // SAFETY: Preemption is off, and these are the arguments of the handler's function.
-        unsafe { handler(first, second, third, Rcu::not_preemptible()) };
+    // SAFETY: Preemption is off until we return.
+    let rcu = unsafe { Rcu::not_preemptible() };
+    let hit = Hit {
+        first,
+        second,
+        rcu,
+        registers,
+    };
+    // SAFETY: `head` is in a `Group`, which outlives its calls.
+    let group = unsafe { &*container_of!(Opaque::cast_from(head), Group, head) };
+    // Out of a loop, the compiler would make one indirect call.
+    macro_rules! try_probes {
+        ($($index:literal)+) => {
+            static_assert!([$($index),+].len() == MAX_PROBES);
+            $(if let (Some(probe), Some(&address)) = (L::PROBES.get($index), group.addresses.get($index)) {
+                if ip.wrapping_sub(address) <= CALL_OFFSET {
+                    // SAFETY: This is a call of the probe's function.
+                    return unsafe { (probe.handler)(hit) };
+                }
+            })+
+        };
     }
+    try_probes!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 }

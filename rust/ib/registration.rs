@@ -13,7 +13,7 @@ use super::{
     attachment::{Attachment, InModule},
     client::Settings,
     ops::store_function,
-    part, read, Device, Probe, Rcu,
+    part, read, Device, Hit, Probe,
 };
 use crate::bindings::{self, ib_device, rdma_hw_stats};
 
@@ -30,10 +30,10 @@ pub(super) const PROBE: Probe = unsafe { Probe::new("rdma_counter_init", divert)
 
 /// # Safety
 ///
-/// `device` must be the argument of a call of `rdma_counter_init` that is about to begin.
-unsafe fn divert(device: usize, _: usize, _: usize, _: Rcu<'_>) {
+/// For `rdma_counter_init(device)`.
+unsafe fn divert(hit: Hit<'_>) {
     // SAFETY: The driver is in `ib_register_device` with this device.
-    let device = unsafe { Device::new(device as *const ib_device) };
+    let device = unsafe { Device::new(hit.first as *const ib_device) };
     let Some((settings, _)) = Settings::of(device) else {
         return;
     };

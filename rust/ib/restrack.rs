@@ -13,7 +13,7 @@ use super::{
     object::{owning_context, Context, InContext, Tracked},
     part,
     reply::{AdminReply, Reply},
-    Attributes, Backend, Buffers, Live, Object, Pd, Probe, RawReply, Rcu,
+    Attributes, Backend, Buffers, Hit, Live, Object, Pd, Probe, RawReply,
 };
 use crate::bindings::{self, ib_cq, ib_device_ops, ib_mr, ib_qp, ib_srq, sk_buff};
 
@@ -146,16 +146,12 @@ probes! {
 ///
 /// # Safety
 ///
-/// They must be the arguments of nldev's fill function for `T`, which stays running during `'a`.
-unsafe fn arguments<'a, T: Tracked>(
-    message: usize,
-    verdict: usize,
-    entry: usize,
-    rcu: Rcu<'a>,
-) -> Option<(Reply<'a>, Live<'a, T>, &'a Attachment)> {
+/// For nldev's fill function for `T`.
+unsafe fn arguments<T: Tracked>(hit: Hit<'_>) -> Option<(Reply<'_>, Live<'_, T>, &Attachment)> {
+    let (message, verdict, entry) = (hit.first, hit.second, hit.third());
     // SAFETY: nldev holds the entry, which is of this kind.
     let object = unsafe { T::of(Live::new(entry as *const bindings::rdma_restrack_entry)) };
-    let attachment = Attachment::find(object.device(), rcu)?;
+    let attachment = Attachment::find(object.device(), hit.rcu)?;
     // SAFETY: nldev is filling the message. A `bool` argument is the low byte of its register.
     unsafe {
         let mut reply = Reply::new(message as *mut sk_buff);
@@ -167,9 +163,9 @@ unsafe fn arguments<'a, T: Tracked>(
 /// # Safety
 ///
 /// As for [`arguments`].
-unsafe fn record_verdict<T: Tracked>(message: usize, verdict: usize, entry: usize, rcu: Rcu<'_>) {
+unsafe fn record_verdict<T: Tracked>(hit: Hit<'_>) {
     // SAFETY: By the contract.
-    unsafe { arguments::<T>(message, verdict, entry, rcu) };
+    unsafe { arguments::<T>(hit) };
 }
 
 /// Adds a nest ahead of the core's own attributes; rdmatool does not mind the order. If it does not
@@ -185,9 +181,9 @@ fn fill_on_entry<'a>(reply: AdminReply<'a>, fill: impl FnOnce(&mut Attributes<'a
 /// # Safety
 ///
 /// As for [`arguments`].
-unsafe fn fill_pd(message: usize, verdict: usize, entry: usize, rcu: Rcu<'_>) {
+unsafe fn fill_pd(hit: Hit<'_>) {
     // SAFETY: By the contract.
-    let found: Option<(_, Pd<'_>, _)> = unsafe { arguments(message, verdict, entry, rcu) };
+    let found: Option<(_, Pd<'_>, _)> = unsafe { arguments(hit) };
     let Some((reply, pd, attachment)) = found else {
         return;
     };
@@ -204,9 +200,9 @@ unsafe fn fill_pd(message: usize, verdict: usize, entry: usize, rcu: Rcu<'_>) {
 /// # Safety
 ///
 /// As for [`arguments`].
-unsafe fn fill_context(message: usize, verdict: usize, entry: usize, rcu: Rcu<'_>) {
+unsafe fn fill_context(hit: Hit<'_>) {
     // SAFETY: By the contract.
-    let found: Option<(_, Context<'_>, _)> = unsafe { arguments(message, verdict, entry, rcu) };
+    let found: Option<(_, Context<'_>, _)> = unsafe { arguments(hit) };
     // The core adds nothing for a kernel context, so it would not notice a full message.
     let Some((reply, context, attachment)) = found.filter(|(_, context, _)| context.is_user())
     else {

@@ -15,7 +15,7 @@ use super::{
     port::{CQS, LEDGERS},
 };
 use crate::bindings::*;
-use crate::ib::{self, part, read, Live, Probe, Rcu};
+use crate::ib::{self, part, read, Hit, Live, Probe, ProbeList, ProbeSet, Rcu};
 
 pub(super) type Device<'a> = Live<'a, rxe_dev>;
 pub(super) type Qp<'a> = Live<'a, rxe_qp>;
@@ -390,11 +390,15 @@ unsafe extern "C" fn cq_event(event: *mut ib_event, context: *mut c_void) {
 /// # Safety
 ///
 /// For `rxe_icrc_generate(skb, pkt)`, which rxe calls once for each packet that it sends.
-unsafe fn on_send(skb: usize, info: usize, _: usize, rcu: Rcu<'_>) {
-    let (skb, info) = (skb as *const sk_buff, info as *const rxe_pkt_info);
+#[inline(always)]
+unsafe fn on_send(hit: Hit<'_>) {
+    let (skb, info) = (
+        hit.first as *const sk_buff,
+        hit.second as *const rxe_pkt_info,
+    );
     // SAFETY: The sending task owns the finished packet, and holds its QP.
     let (qp, info, len) = unsafe { (Qp::new((*info).qp), PacketInfo(&*info), (*skb).len) };
-    datapath::sent(qp, info, len, rcu);
+    datapath::sent(qp, info, len, hit.rcu);
 }
 
 /// `skb->len - skb_network_offset(skb)`, which is how rxe counts a received packet.
@@ -419,18 +423,38 @@ unsafe fn network_len(skb: *const sk_buff) -> u32 {
 
 /// # Safety
 ///
-/// For `rxe_resp_queue_pkt(qp, skb)` and `rxe_comp_queue_pkt(qp, skb)`.
-unsafe fn on_receive(qp: usize, skb: usize, _: usize, rcu: Rcu<'_>) {
-    let skb = skb as *const sk_buff;
+/// The arguments must be a QP and a packet that `rxe_rcv` is handing to it.
+#[inline(always)]
+unsafe fn arrival(hit: Hit<'_>) -> (Qp<'_>, PacketInfo<'_>, u32) {
+    let skb = hit.second as *const sk_buff;
     // SAFETY: The caller has accepted the packet, still owns it, and holds the QP.
-    let (qp, info, len) = unsafe {
+    unsafe {
         (
-            Qp::new(qp as *const rxe_qp),
+            Qp::new(hit.first as *const rxe_qp),
             PacketInfo::of_received(skb),
             network_len(skb),
         )
-    };
-    datapath::received(qp, info, len, rcu);
+    }
+}
+
+/// # Safety
+///
+/// For `rxe_resp_queue_pkt(qp, skb)`.
+#[inline(always)]
+unsafe fn on_request(hit: Hit<'_>) {
+    // SAFETY: By the contract.
+    let (qp, info, len) = unsafe { arrival(hit) };
+    datapath::request_received(qp, info, len, hit.rcu);
+}
+
+/// # Safety
+///
+/// For `rxe_comp_queue_pkt(qp, skb)`.
+#[inline(always)]
+unsafe fn on_response(hit: Hit<'_>) {
+    // SAFETY: By the contract.
+    let (qp, info, len) = unsafe { arrival(hit) };
+    datapath::response_received(qp, info, len, hit.rcu);
 }
 
 // So that the status can be read without knowing which of the two a completion is.
@@ -439,43 +463,55 @@ static_assert!(core::mem::offset_of!(ib_wc, status) == core::mem::offset_of!(ib_
 /// # Safety
 ///
 /// For `rxe_cq_post(cq, cqe, solicited)`.
-unsafe fn on_completion(cq: usize, cqe: usize, _: usize, rcu: Rcu<'_>) {
+#[inline(always)]
+unsafe fn on_completion(hit: Hit<'_>) {
     // SAFETY: The caller holds the CQ, and has the completion on its stack.
     let (cq, status) = unsafe {
         (
-            Cq::new(cq as *const rxe_cq),
-            (*(cqe as *const ib_uverbs_wc)).status,
+            Cq::new(hit.first as *const rxe_cq),
+            (*(hit.second as *const ib_uverbs_wc)).status,
         )
     };
-    datapath::completed(cq, status, rcu);
+    datapath::completed(cq, status, hit.rcu);
 }
 
 /// # Safety
 ///
 /// For `rxe_qp_error(qp)`.
-unsafe fn on_error(qp: usize, _: usize, _: usize, rcu: Rcu<'_>) {
+#[inline(always)]
+unsafe fn on_error(hit: Hit<'_>) {
     // SAFETY: The caller holds the QP.
-    super::failure::entering_error(unsafe { Qp::new(qp as *const rxe_qp) }, rcu);
+    super::failure::entering_error(unsafe { Qp::new(hit.first as *const rxe_qp) }, hit.rcu);
 }
 
-// SAFETY: Each handler is written for its function, and calls nothing of rxe's.
+// SAFETY: The handler is written for this function, and calls nothing of rxe's.
 const ERROR_PROBE: Probe = unsafe { Probe::new("rxe_qp_error", on_error) };
 
-// SAFETY: As above.
-static ALL_PROBES: [Probe; 5] = unsafe {
-    [
-        Probe::new("rxe_icrc_generate", on_send),
-        Probe::new("rxe_resp_queue_pkt", on_receive),
-        Probe::new("rxe_comp_queue_pkt", on_receive),
-        Probe::new("rxe_cq_post", on_completion),
-        ERROR_PROBE,
-    ]
-};
+struct FailureProbe;
 
-pub(super) fn probes(options: ib::Options) -> &'static [Probe] {
+impl ProbeList for FailureProbe {
+    const PROBES: &'static [Probe] = &[ERROR_PROBE];
+}
+
+struct DatapathProbes;
+
+impl ProbeList for DatapathProbes {
+    // SAFETY: Each handler is written for its function, and calls nothing of rxe's.
+    const PROBES: &'static [Probe] = unsafe {
+        &[
+            Probe::new("rxe_icrc_generate", on_send),
+            Probe::new("rxe_resp_queue_pkt", on_request),
+            Probe::new("rxe_comp_queue_pkt", on_response),
+            Probe::new("rxe_cq_post", on_completion),
+            ERROR_PROBE,
+        ]
+    };
+}
+
+pub(super) fn probes(options: ib::Options) -> ProbeSet {
     if options.datapath {
-        &ALL_PROBES
+        ProbeSet::of::<DatapathProbes>()
     } else {
-        &[ERROR_PROBE]
+        ProbeSet::of::<FailureProbe>()
     }
 }

@@ -2,6 +2,9 @@
 
 //! What we do for each packet and completion. For healthy traffic it takes no lock, allocates
 //! nothing, and writes only to the QP's ledger.
+//!
+//! The handlers are inlined into one callback, and what is rare is a tail call out of it. A call
+//! that returned there would make every packet save registers.
 
 use super::{
     access::{Cq, PacketInfo, Qp, Task},
@@ -16,8 +19,7 @@ use super::{
 use crate::bindings;
 use crate::ib::{self, read, trace, Rcu};
 
-/// Fires a packet's event, and then counts it. Out of line, so that with events off a packet's
-/// handler makes no call and saves no register.
+/// Fires a packet's event, and then goes on with `rest`.
 #[cold]
 #[inline(never)]
 fn trace_then(
@@ -25,7 +27,8 @@ fn trace_then(
     qp: Qp<'_>,
     info: PacketInfo<'_>,
     len: u32,
-    count: impl FnOnce(Qp<'_>, PacketInfo<'_>, u32),
+    ledger: &Ledger,
+    rest: impl FnOnce(Qp<'_>, PacketInfo<'_>, u32, &Ledger),
 ) {
     let core = qp.core();
     event(
@@ -35,7 +38,7 @@ fn trace_then(
         info.psn().get(),
         len,
     );
-    count(qp, info, len);
+    rest(qp, info, len, ledger);
 }
 
 #[inline(always)]
@@ -43,47 +46,56 @@ pub(super) fn sent(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;
     };
-    if trace::tx::is_on() {
-        return trace_then(trace::tx, qp, info, len, move |qp, info, len| {
-            count_sent(qp, ledger, info, len, rcu)
-        });
-    }
-    count_sent(qp, ledger, info, len, rcu);
-}
-
-#[inline(always)]
-fn count_sent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
     ledger.counts.tx_pkts.add(1);
     ledger.counts.tx_bytes.add(len.into());
+    if trace::tx::is_on() {
+        return trace_then(trace::tx, qp, info, len, ledger, |qp, info, len, ledger| {
+            any_sent(qp, info, len, ledger, rcu)
+        });
+    }
+    let (opcode, psn) = (info.opcode(), info.psn());
+    if opcode.is_reliable_send_or_write() && ledger.unsent.is(psn) {
+        first_sent(qp, ledger, psn, psn.plus(1));
+    } else if !info.packet().is_ack() {
+        any_sent(qp, info, len, ledger, rcu);
+    }
+}
 
-    let opcode = info.opcode();
+/// Follows any packet that is sent. [`sent`] takes short cuts for the two commonest kinds.
+#[inline(never)]
+fn any_sent(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, ledger: &Ledger, rcu: Rcu<'_>) {
+    let (opcode, psn) = (info.opcode(), info.psn());
     if !opcode.is_reliable() {
         ledger.requester.touch();
-    } else if !opcode.is_response() {
-        request_sent(qp, ledger, info, len);
-    } else if let Some(nak) = info.packet().nak() {
-        nak_sent(qp, ledger, nak, info.psn(), rcu);
     } else if opcode.operation() == Operation::ReadResponse {
         // The expected PSN stands still until a long read is answered in full.
         ledger.responder.touch();
-    }
-}
-
-#[inline(always)]
-fn request_sent(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
-    let psn = info.psn();
-    if ledger
+    } else if opcode.is_response() {
+        if let Some(nak) = info.packet().nak() {
+            nak_sent(qp, ledger, nak, psn, rcu);
+        }
+    } else if ledger
         .unsent
         .get()
         .is_some_and(|unsent| psn.is_before(unsent))
     {
-        return trace_then(trace::retransmit, qp, info, len, move |qp, _, _| {
-            count_resent(qp, ledger)
-        });
+        trace_then(
+            trace::retransmit,
+            qp,
+            info,
+            len,
+            ledger,
+            |qp, _, _, ledger| count_resent(qp, ledger),
+        );
+    } else {
+        first_sent(qp, ledger, psn, info.packet().next_psn(|| read!(qp, mtu)));
     }
-    ledger
-        .unsent
-        .set(Some(info.packet().next_psn(|| read!(qp, mtu))));
+}
+
+/// A request has been sent for the first time, and takes the PSNs before `next`.
+#[inline(always)]
+fn first_sent(qp: Qp<'_>, ledger: &Ledger, psn: Psn, next: Psn) {
+    ledger.unsent.set(Some(next));
     if psn.get() == read!(qp, comp.psn) {
         // Nothing was outstanding, so any wait begins now.
         ledger.requester.touch();
@@ -115,39 +127,72 @@ fn nak_sent(qp: Qp<'_>, ledger: &Ledger, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
     }
 }
 
+/// Counts and traces a packet that has arrived, and then goes on with `rest`.
 #[inline(always)]
-pub(super) fn received(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
+fn received(
+    qp: Qp<'_>,
+    info: PacketInfo<'_>,
+    len: u32,
+    rcu: Rcu<'_>,
+    rest: impl FnOnce(Qp<'_>, PacketInfo<'_>, u32, &Ledger),
+) {
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;
     };
+    ledger.counts.rx_pkts.add(1);
+    ledger.counts.rx_bytes.add(len.into());
     if trace::rx::is_on() {
-        return trace_then(trace::rx, qp, info, len, move |qp, info, len| {
-            count_received(qp, ledger, info, len)
-        });
+        return trace_then(trace::rx, qp, info, len, ledger, rest);
     }
-    count_received(qp, ledger, info, len);
+    rest(qp, info, len, ledger);
 }
 
 #[inline(always)]
-fn count_received(qp: Qp<'_>, ledger: &Ledger, info: PacketInfo<'_>, len: u32) {
-    ledger.counts.rx_pkts.add(1);
-    ledger.counts.rx_bytes.add(len.into());
+pub(super) fn request_received(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
+    received(
+        qp,
+        info,
+        len,
+        rcu,
+        #[inline(always)]
+        |qp, info, _, ledger| {
+            if info.opcode().is_reliable() {
+                ledger.responder.observe(read!(qp, resp.psn));
+            } else {
+                ledger.responder.touch();
+            }
+        },
+    );
+}
 
-    if !info.opcode().is_reliable() {
-        ledger.responder.touch();
-    } else if !info.opcode().is_response() {
-        ledger.responder.observe(read!(qp, resp.psn));
-    } else {
-        ledger.requester.observe(read!(qp, comp.psn));
-        if let Some(nak) = info.packet().nak() {
-            nak_received(qp, ledger, nak, info.psn());
-        } else if ledger
-            .not_ready
-            .get()
-            .is_some_and(|psn| !info.psn().is_before(psn))
-        {
-            ledger.not_ready.set(None);
-        }
+/// Only RC has responses.
+#[inline(always)]
+pub(super) fn response_received(qp: Qp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
+    received(
+        qp,
+        info,
+        len,
+        rcu,
+        #[inline(always)]
+        |qp, info, _, ledger| {
+            ledger.requester.observe(read!(qp, comp.psn));
+            if !info.packet().is_ack() || ledger.not_ready.get().is_some() {
+                any_response_received(qp, info, ledger);
+            }
+        },
+    );
+}
+
+#[inline(never)]
+fn any_response_received(qp: Qp<'_>, info: PacketInfo<'_>, ledger: &Ledger) {
+    if let Some(nak) = info.packet().nak() {
+        nak_received(qp, ledger, nak, info.psn());
+    } else if ledger
+        .not_ready
+        .get()
+        .is_some_and(|psn| !info.psn().is_before(psn))
+    {
+        ledger.not_ready.set(None);
     }
 }
 
@@ -174,10 +219,17 @@ fn nak_received(qp: Qp<'_>, ledger: &Ledger, nak: Nak, psn: Psn) {
 
 #[inline(always)]
 pub(super) fn completed(cq: Cq<'_>, status: u32, rcu: Rcu<'_>) {
+    // With a handler, rxe itself tells us of an overflow.
+    if status != status::SUCCESS || read!(cq, ibcq.event_handler).is_none() {
+        any_completed(cq, status, rcu);
+    }
+}
+
+#[inline(never)]
+fn any_completed(cq: Cq<'_>, status: u32, rcu: Rcu<'_>) {
     if status != status::SUCCESS {
         completed_in_error(status, rcu);
     }
-    // With a handler, rxe itself tells us of an overflow.
     if read!(cq, ibcq.event_handler).is_none()
         && cq.kernel_ring().is_some_and(|ring| ring.is_full())
     {

@@ -35,6 +35,7 @@ pub(super) fn note(qp: Qp<'_>, ledger: &Ledger, cause: Cause, target: Option<Tar
 }
 
 /// `rxe_qp_error` has been called.
+#[cold]
 pub(super) fn entering_error(qp: Qp<'_>, rcu: Rcu<'_>) {
     let Some(ledger) = LEDGERS.get(qp.address(), rcu) else {
         return;

@@ -38,6 +38,10 @@ impl OptionalPsn {
             .map(Psn::new)
     }
 
+    pub(super) fn is(&self, psn: Psn) -> bool {
+        self.0.get() == psn.get()
+    }
+
     pub(super) fn set(&self, psn: Option<Psn>) {
         self.0.set(psn.map_or(Self::NONE, Psn::get));
     }
@@ -64,14 +68,11 @@ impl Progress {
 
     /// A packet has come, with the PSN at `psn`.
     pub(super) fn observe(&self, psn: u32) {
-        let (now, last) = (Tick::now().0, self.last_packet.get());
         if self.psn.get() != psn {
-            self.moved.set(last);
+            self.moved.set(self.last_packet.get());
             self.psn.set(psn);
         }
-        if now != last {
-            self.last_packet.set(now);
-        }
+        self.last_packet.set(Tick::now().0);
     }
 
     /// There is progress now, whatever the PSN does.
@@ -167,9 +168,11 @@ impl FailureSlot {
     }
 }
 
+#[repr(C)]
 pub(super) struct Ledger {
     pub(super) port: Arc<Port>,
     pub(super) since: Tick,
+    pub(super) failure: FailureSlot,
     pub(super) counts: Counts<Shared<u64>>,
     /// Of `comp.psn`, the oldest PSN that is not acknowledged.
     pub(super) requester: Progress,
@@ -179,11 +182,12 @@ pub(super) struct Ledger {
     pub(super) unsent: OptionalPsn,
     /// What the latest RNR NAK named, until that is acknowledged.
     pub(super) not_ready: OptionalPsn,
-    pub(super) failure: FailureSlot,
 }
 
-// With its place in the map, a ledger fills one 256-byte slab object.
+// With its place in the map, a ledger fills one 256-byte slab object. Healthy traffic stays in the
+// second half, which is two cache lines that no other QP writes.
 static_assert!(size_of::<Ledger>() <= 224);
+static_assert!(core::mem::offset_of!(Ledger, counts.tx_pkts) >= 128);
 
 impl Ledger {
     pub(super) fn new(port: Arc<Port>, unsent: Option<Psn>) -> Self {

@@ -69,6 +69,29 @@ fn syndromes() {
 }
 
 #[test]
+fn only_a_whole_positive_rc_acknowledgement_is_an_ack() {
+    for opcode in 0..=u8::MAX {
+        for syndrome in 0..=u8::MAX {
+            let bytes = bytes(opcode, &[syndrome, 0, 0, 0], 0);
+            assert_eq!(packet(&bytes).is_ack(), opcode == 0x11 && syndrome < 0x20);
+            assert!(!packet(&bytes[..12]).is_ack());
+        }
+    }
+}
+
+/// What the packet path assumes of them.
+#[test]
+fn a_reliable_send_or_write_is_an_rc_request_with_one_psn() {
+    let chosen = (0..=u8::MAX).filter(|&opcode| Opcode(opcode).is_reliable_send_or_write());
+    assert_eq!(chosen.clone().count(), 12);
+    for opcode in chosen {
+        assert!(Opcode(opcode).is_reliable() && !Opcode(opcode).is_response());
+        let bytes = bytes(opcode, &reth(10240), 0);
+        assert_eq!(packet(&bytes).next_psn(|| 1024), Psn::new(0xff_ffff));
+    }
+}
+
+#[test]
 fn payload_that_looks_like_a_syndrome_is_no_nak() {
     assert_eq!(packet(&bytes(0x0e, &[0x60, 0, 0, 0], 0)).nak(), None);
 }

@@ -23,9 +23,9 @@ macro_rules! counts {
 
 // The errors here are those other than flushes.
 counts! {
-    tx_pkts tx_bytes rx_pkts rx_bytes
     retrans_pkts ack_timeouts rnr_naks_rcvd rnr_naks_sent seq_naks_rcvd seq_naks_sent
     send_errors send_flushes receive_errors receive_flushes
+    tx_pkts tx_bytes rx_pkts rx_bytes
 }
 
 macro_rules! names {

@@ -98,6 +98,11 @@ impl Opcode {
         self.0 >> 5 == 0
     }
 
+    /// Those with an invalidate are numbered apart, and not included.
+    pub(crate) fn is_reliable_send_or_write(self) -> bool {
+        self.0 <= 0x0b
+    }
+
     fn is_datagram(self) -> bool {
         self.0 >> 5 == 3
     }
@@ -166,6 +171,15 @@ pub(crate) struct Packet<'a> {
 impl Packet<'_> {
     fn field<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
         self.bytes.get(offset..)?.first_chunk().copied()
+    }
+
+    /// Whether it is RC's positive acknowledgement, and nothing more.
+    #[inline(always)]
+    pub(crate) fn is_ack(&self) -> bool {
+        self.opcode.0 == 0x11
+            && self
+                .field(BTH)
+                .is_some_and(|[syndrome]| Nak::of(syndrome).is_none())
     }
 
     pub(crate) fn nak(&self) -> Option<Nak> {
