@@ -5,15 +5,26 @@ import re
 from pathlib import Path
 
 PAGES = Path(__file__).parents[2] / "Documentation"
-NAME = re.compile(r"`(\w+)`")
+NAME = re.compile(r"(?<!\[)`(\w+)[`=]")
+
+
+def section(page, heading):
+    """The text under a heading, up to the next."""
+    _, found, rest = (PAGES / page).read_text().partition(f"# {heading}\n")
+    assert found, f"{page} has no heading '{heading}'"
+    return re.split(r"^##+ ", rest, maxsplit=1, flags=re.MULTILINE)[0]
 
 
 def _table(page, heading):
-    """The first table under a heading, as {name: its other cells}."""
-    section = (PAGES / page).read_text().split(f"# {heading}\n")[1]
-    lines = re.search(r"^\|---.*\n((?:\|.*\n)+)", section, re.MULTILINE)[1].splitlines()
+    """A section's tables, as {name in backticks in the first column: the row's other cells}."""
+    tables = re.findall(r"^\|---.*\n((?:\|.*\n)+)", section(page, heading), re.MULTILINE)
+    lines = "".join(tables).splitlines()
     rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    return {name: cells for names, *cells in rows for name in NAME.findall(names)}
+    return {name: cells for first, *cells in rows for name in NAME.findall(first)}
+
+
+def names(page, heading):
+    return set(_table(page, heading))
 
 
 def _offered(driver, datapath):
@@ -48,7 +59,7 @@ def events(datapath=True):
 def hns_attributes(kind):
     """{name: type} of what the module adds on hns."""
     heading = kind if kind == "ctx" else kind.upper()
-    rows = _table("attributes.md", heading) | ({} if kind == "pd" else _table("hns.md", heading))
+    rows = _table("attributes.md", heading) | _table("hns.md", heading)
     return {name: row[0] for name, row in rows.items() if row[1] in ("both", "hns")}
 
 

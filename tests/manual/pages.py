@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Reading commands and names out of the manual."""
+"""Reading commands out of the manual."""
 
 import re
 from pathlib import Path
@@ -14,20 +14,6 @@ PROMPT = re.compile(r"^[#$] (?:sudo )?", re.MULTILINE)
 class Example(NamedTuple):
     command: str
     output: str
-
-
-def section(page, heading):
-    """The text under a heading, up to the next."""
-    text = (TOP / "Documentation" / page).read_text()
-    _, found, rest = text.partition(f"# {heading}\n")
-    assert found, f"{page} has no heading '{heading}'"
-    return re.split(r"^##+ ", rest, maxsplit=1, flags=re.MULTILINE)[0]
-
-
-def names(page, heading):
-    """The names in backticks in the first column of a section's tables."""
-    cells = re.findall(r"^\|(.*?)\|", section(page, heading), re.MULTILINE)
-    return set(re.findall(r"(?<!\[)`(\w+)[`=]", " ".join(cells)))
 
 
 def examples(text):

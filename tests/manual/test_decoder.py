@@ -13,10 +13,11 @@ import struct
 import pytest
 
 from harness import rdma
+from harness.reference import names
 from harness.shell import attempt, run
 from harness.verbs import Device
 
-from .pages import TOP, names
+from .pages import TOP
 
 SCRIPT = TOP / "scripts/decode-raw"
 SAVED = TOP / "tests/manual/raw-v1"

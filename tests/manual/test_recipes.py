@@ -5,10 +5,11 @@ import json
 
 from pyverbs import enums as e
 
+from harness.reference import section
 from harness.shell import run
 from harness.verbs import mapped_rings
 
-from .pages import examples, section
+from .pages import examples
 
 
 def answer(question):

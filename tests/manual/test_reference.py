@@ -12,10 +12,9 @@ import pytest
 from pyverbs import enums as e
 
 from harness import hip08, rdma, trace
+from harness.reference import names
 from harness.shell import run
 from harness.verbs import SEND, WRITE, Device, connect, poll
-
-from .pages import names
 
 DRIVERS = Path(os.environ["KERNEL_SOURCE"]) / "drivers/infiniband"
 COUNTER_SOURCES = {"rxe0": "sw/rxe/rxe_hw_counters.c", "hns_0": "hw/hns/hns_roce_main.c"}
