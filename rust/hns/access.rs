@@ -216,12 +216,13 @@ pub(super) fn qp_address(device: Device<'_>, qpn: u32) -> usize {
     unsafe { kernel::bindings::xa_load(table.cast(), qpn as usize) }.addr()
 }
 
+// SAFETY: This is a work function, which the driver runs once for each asynchronous event.
+const EVENT: Probe = unsafe { Probe::new("hns_roce_irq_work_handle", event_work) };
+
 pub(super) struct EventProbe;
 
 impl ProbeList for EventProbe {
-    // SAFETY: This is a work function, which the driver runs once for each asynchronous event.
-    const PROBES: &'static [Probe] =
-        &[unsafe { Probe::new("hns_roce_irq_work_handle", event_work) }];
+    const PROBES: &'static [Probe] = &[EVENT];
 }
 
 /// # Safety

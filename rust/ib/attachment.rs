@@ -8,7 +8,6 @@
 use core::convert::Infallible;
 
 use kernel::{
-    fmt,
     prelude::*,
     sync::{
         atomic::{Acquire, Atomic, Full},
@@ -19,7 +18,7 @@ use kernel::{
 
 use super::{
     counter_set, driver_probes, ops, part,
-    probe::ProbeError,
+    refusal::Refusal,
     restrack,
     stats::{self, CounterTable},
     totals::Censuses,
@@ -31,29 +30,6 @@ static ATTACHMENTS: AddressMap<Arc<Attachment>, 16> = AddressMap::new();
 
 /// The hooks that are running, which may be asleep in a driver.
 static CALLS: Atomic<isize> = Atomic::new(0);
-
-/// Why a device was left alone.
-pub(super) enum Refusal {
-    Mismatch(&'static str, &'static str),
-    Probes(ProbeError),
-    Failed(Error),
-}
-
-impl<E: Into<Error>> From<E> for Refusal {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Mismatch(module, how) => write!(f, "{module} {how}"),
-            Self::Probes(error) => fmt::Display::fmt(error, f),
-            Self::Failed(error) => write!(f, "attaching failed ({error:?})"),
-        }
-    }
-}
 
 /// Our state for one device.
 #[pin_data]
@@ -98,7 +74,7 @@ impl Attachment {
             .check(device)
             .map_err(|how| Refusal::Mismatch(driver.module, how))?;
         let mut hooks = KBox::new(part!(device, ops).get(), GFP_KERNEL)?;
-        driver_probes::get(device, driver, options).map_err(Refusal::Probes)?;
+        driver_probes::get(device, driver, options)?;
         let attachment = Self::insert(device, driver, options, counters)
             .inspect_err(|_| driver_probes::put(device))?;
 

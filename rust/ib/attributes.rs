@@ -87,15 +87,6 @@ impl<'a> Attributes<'a> {
     pub(crate) fn put(&mut self, name: &CStr, value: impl Value) {
         value.put(name, self);
     }
-
-    pub(crate) fn ring(&mut self, names: &RingNames, ring: Ring) {
-        self.put(names.producer, ring.producer);
-        self.put(names.consumer, ring.consumer);
-        self.put(names.used, ring.used);
-        if let Some(name) = names.shift {
-            self.put(name, ring.shift);
-        }
-    }
 }
 
 /// What an attribute can hold.
@@ -178,38 +169,4 @@ impl Value for Gid {
     fn put(self, name: &CStr, out: &mut Attributes<'_>) {
         out.put(name, format_args!("{}", Ipv6Addr::from(self.0)));
     }
-}
-
-/// The state of a work or completion queue.
-pub(crate) struct Ring {
-    pub(crate) producer: u32,
-    pub(crate) consumer: u32,
-    pub(crate) used: u32,
-    pub(crate) shift: u32,
-}
-
-/// What the attributes of a [`Ring`] are called.
-pub(crate) struct RingNames {
-    producer: &'static CStr,
-    consumer: &'static CStr,
-    used: &'static CStr,
-    shift: Option<&'static CStr>,
-}
-
-macro_rules! ring_names {
-    ($prefix:literal, $shift:expr) => {
-        RingNames {
-            producer: kernel::c_str!(concat!($prefix, "_pi")),
-            consumer: kernel::c_str!(concat!($prefix, "_ci")),
-            used: kernel::c_str!(concat!($prefix, "_used")),
-            shift: $shift,
-        }
-    };
-}
-
-impl RingNames {
-    pub(crate) const SQ: Self = ring_names!("sq", Some(c"sq_shift"));
-    pub(crate) const RQ: Self = ring_names!("rq", Some(c"rq_shift"));
-    pub(crate) const CQ: Self = ring_names!("cq", None);
-    pub(crate) const SRQ: Self = ring_names!("srq", None);
 }

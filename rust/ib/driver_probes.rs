@@ -6,10 +6,7 @@
 
 use kernel::prelude::*;
 
-use super::{
-    probe::{ProbeError, Probes},
-    read, Device, Driver, Options,
-};
+use super::{probe::Probes, read, refusal::Refusal, Device, Driver, Options};
 use crate::bindings;
 
 pub(super) struct Probed {
@@ -24,7 +21,7 @@ kernel::sync::global_lock! {
 }
 
 /// Makes sure that the device's driver is probed, until [`put`].
-pub(super) fn get(device: Device<'_>, driver: &Driver, options: Options) -> Result<(), ProbeError> {
+pub(super) fn get(device: Device<'_>, driver: &Driver, options: Options) -> Result<(), Refusal> {
     let mut all = PROBED.lock();
     if let Some(probed) = all.iter_mut().find(|probed| probed.driver == driver.id) {
         probed.devices += 1;

@@ -19,6 +19,7 @@ mod map;
 mod object;
 mod ops;
 mod probe;
+mod refusal;
 mod registration;
 mod reply;
 mod restrack;
@@ -28,7 +29,7 @@ mod totals;
 pub(crate) mod trace;
 mod verbs;
 
-pub(crate) use attributes::{Attributes, Count, Gid, Hex, Ring, RingNames};
+pub(crate) use attributes::{Attributes, Count, Gid, Hex};
 pub(crate) use backend::{Backend, Buffers, Modification, Object, Options, SetCounts};
 pub(crate) use client::Client;
 pub(crate) use clock::Tick;

@@ -6,9 +6,9 @@
 //! hit, and on Linux 7.2 would go silent when someone clears `kernel.ftrace_enabled`. A direct call
 //! would be cheaper, but a function can have only one, and BPF's `fentry` needs it.
 
-use kernel::{container_of, error::to_result, fmt, prelude::*, str::CString, types::Opaque};
+use kernel::{container_of, error::to_result, prelude::*, str::CString, types::Opaque};
 
-use super::Rcu;
+use super::{refusal::Refusal, Rcu};
 use crate::bindings;
 
 /// A call of a probed function, which begins after `'a`.
@@ -83,35 +83,6 @@ impl ProbeSet {
     }
 }
 
-/// Why probes could not be set.
-pub(super) enum ProbeError {
-    Missing(&'static str, Error),
-    Other(Error),
-}
-
-impl ProbeError {
-    pub(super) fn errno(&self) -> Error {
-        let (Self::Missing(_, error) | Self::Other(error)) = self;
-        *error
-    }
-}
-
-impl<E: Into<Error>> From<E> for ProbeError {
-    fn from(error: E) -> Self {
-        Self::Other(error.into())
-    }
-}
-
-impl fmt::Display for ProbeError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Missing(function, error) => write!(f, "cannot probe {function} ({error:?})"),
-            Self::Other(error) if *error == EBUSY => f.write_str("kernel.ftrace_enabled is 0"),
-            Self::Other(error) => write!(f, "cannot set probes ({error:?})"),
-        }
-    }
-}
-
 const MAX_PROBES: usize = 16;
 
 struct Group {
@@ -143,7 +114,7 @@ unsafe impl Sync for Probes {}
 
 impl Probes {
     /// Probes functions of `module`, or of the kernel's image.
-    pub(super) fn set(module: Option<&str>, set: ProbeSet) -> Result<Self, ProbeError> {
+    pub(super) fn set(module: Option<&str>, set: ProbeSet) -> Result<Self, Refusal> {
         let mut addresses = locate(module, set.probes)?;
         let group = Group {
             head: Opaque::new(bindings::rdma_dfx_probes {
@@ -167,7 +138,8 @@ impl Probes {
         // SAFETY: `ops` is filtered, and stays in place until `drop` has unregistered it.
         .and_then(|()| to_result(unsafe { bindings::register_ftrace_function(ops) }))
         // SAFETY: `ops` is not registered.
-        .inspect_err(|_| unsafe { bindings::ftrace_free_filter(ops) })?;
+        .inspect_err(|_| unsafe { bindings::ftrace_free_filter(ops) })
+        .map_err(Refusal::Ftrace)?;
         Ok(Self(group))
     }
 }
@@ -187,7 +159,7 @@ impl Drop for Probes {
 ///
 /// ftrace's own look-up cannot be held to one module, and mlx5 has namesakes of the core's
 /// functions with other arguments.
-fn locate(module: Option<&str>, probes: &[Probe]) -> Result<KVec<usize>, ProbeError> {
+fn locate(module: Option<&str>, probes: &[Probe]) -> Result<KVec<usize>, Refusal> {
     let mut names = KVec::new();
     let mut kprobes = KVec::new();
     for Probe { function, .. } in probes {
@@ -209,7 +181,7 @@ fn locate(module: Option<&str>, probes: &[Probe]) -> Result<KVec<usize>, ProbeEr
     let found = kprobes.iter().zip(probes).try_for_each(|(kprobe, probe)| {
         // SAFETY: The kprobe and its name stay in place until it is unregistered below.
         to_result(unsafe { bindings::register_kprobe(kprobe.get()) })
-            .map_err(|error| ProbeError::Missing(probe.function, error))?;
+            .map_err(|error| Refusal::NoFunction(probe.function, error))?;
         // Neither push can fail, as there is room for every probe.
         registered.push(kprobe.get(), GFP_KERNEL)?;
         // SAFETY: `register_kprobe` has set `addr`, and nothing else writes it.

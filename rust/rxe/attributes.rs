@@ -2,6 +2,8 @@
 
 //! The attributes of rxe's objects.
 
+use kernel::prelude::*;
+
 use super::{
     access::Qp,
     inspect,
@@ -13,24 +15,21 @@ use super::{
         wire::access,
     },
 };
-use crate::ib::{self, read, Attributes, Count, Gid, Hex, RingNames};
+use crate::ib::{read, Attributes, Count, Gid, Hex};
 
-impl From<Ring> for ib::Ring {
-    fn from(ring: Ring) -> Self {
-        Self {
-            producer: ring.producer,
-            consumer: ring.consumer,
-            used: ring.used(),
-            shift: ring.shift(),
-        }
-    }
+fn indices(ring: Ring, [producer, consumer, used]: [&CStr; 3], out: &mut Attributes<'_>) {
+    out.put(producer, ring.producer);
+    out.put(consumer, ring.consumer);
+    out.put(used, ring.used());
 }
 
 pub(super) fn qp(qp: Qp<'_>, ledger: Option<&Ledger>, out: &mut Attributes<'_>) {
     let now = inspect::qp(qp, ledger);
-    out.ring(&RingNames::SQ, now.sq.into());
+    indices(now.sq, [c"sq_pi", c"sq_ci", c"sq_used"], out);
+    out.put(c"sq_shift", now.sq.shift());
     if let Some(rq) = now.rq {
-        out.ring(&RingNames::RQ, rq.into());
+        indices(rq, [c"rq_pi", c"rq_ci", c"rq_used"], out);
+        out.put(c"rq_shift", rq.shift());
     }
     out.put(c"tx_cqn", now.tx_cqn);
     out.put(c"rx_cqn", now.rx_cqn);
@@ -101,13 +100,13 @@ pub(super) fn mr(mr: MrSnapshot, out: &mut Attributes<'_>) {
 
 pub(super) fn cq(cq: CqSnapshot, out: &mut Attributes<'_>) {
     out.put(c"cqn", cq.number);
-    out.ring(&RingNames::CQ, cq.ring.into());
+    indices(cq.ring, [c"cq_pi", c"cq_ci", c"cq_used"], out);
     out.put(c"armed", cq.armed);
     out.put(c"overflows", cq.overflows.map(Count));
 }
 
 pub(super) fn srq(srq: SrqSnapshot, out: &mut Attributes<'_>) {
     out.put(c"srqn", srq.number);
-    out.ring(&RingNames::SRQ, srq.ring.into());
+    indices(srq.ring, [c"srq_pi", c"srq_ci", c"srq_used"], out);
     out.put(c"srq_limit", srq.limit);
 }

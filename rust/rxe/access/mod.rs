@@ -7,15 +7,20 @@
 use kernel::{container_of, page::PAGE_SIZE, prelude::*};
 
 use super::{
-    datapath,
     model::{
         ring::Ring,
         wire::{Opcode, Packet, Psn, Target},
     },
-    port::{CQS, LEDGERS},
+    port::LEDGERS,
 };
 use crate::bindings::*;
-use crate::ib::{self, part, read, Hit, Live, Probe, ProbeList, ProbeSet, Rcu};
+use crate::ib::{self, part, read, Live, Rcu};
+
+mod cq_events;
+mod probes;
+
+pub(super) use cq_events::DivertedEvents;
+pub(super) use probes::probes;
 
 pub(super) type Device<'a> = Live<'a, rxe_dev>;
 pub(super) type Qp<'a> = Live<'a, rxe_qp>;
@@ -326,192 +331,5 @@ impl<'a> Task<'a> {
     pub(super) fn qp(self) -> Qp<'a> {
         let (Self::Requester(qp) | Self::Responder(Responder(qp))) = self;
         qp
-    }
-}
-
-type EventHandler = unsafe extern "C" fn(*mut ib_event, *mut c_void);
-
-/// A CQ's own event handler, which [`cq_event`] stands in for.
-///
-/// rxe calls the handler for each completion that it drops. A probe could only guess at that,
-/// ahead of rxe's lock, and from a buffer that a resize may be freeing.
-pub(super) struct DivertedEvents {
-    cq: usize,
-    handler: EventHandler,
-}
-
-impl DivertedEvents {
-    /// `None` for a CQ without a handler, which cannot safely be given one and have it taken away.
-    pub(super) fn of(cq: Cq<'_>) -> Option<Self> {
-        Some(Self {
-            cq: cq.address(),
-            handler: read!(cq, ibcq.event_handler)?,
-        })
-    }
-
-    fn set_handler(&self, handler: EventHandler) {
-        // SAFETY: The port uses this only through an entry of `CQS`, and with the lock that it
-        // needs to remove that entry, which it does before the CQ is destroyed.
-        unsafe {
-            let cq = Cq::new(self.cq as *const rxe_cq);
-            ib::store_function(part!(cq, ibcq.event_handler), Some(handler));
-        }
-    }
-
-    pub(super) fn begin(&self) {
-        self.set_handler(cq_event);
-    }
-
-    pub(super) fn end(&self) {
-        self.set_handler(self.handler);
-    }
-}
-
-/// # Safety
-///
-/// Only for `rxe_cq_post` to call, as a CQ's `event_handler`.
-unsafe extern "C" fn cq_event(event: *mut ib_event, context: *mut c_void) {
-    // SAFETY: rxe passes an event about a CQ on which it holds a reference.
-    let cq = Cq::from(unsafe { ib::Cq::new((*event).element.cq) });
-    Rcu::read(|rcu| {
-        let diverted = CQS
-            .get(cq.address(), rcu)
-            .and_then(|watch| watch.events.as_ref());
-        datapath::overflowed(cq, rcu);
-        // An entry goes only after the CQ has its own handler back.
-        let handler = diverted
-            .map(|events| events.handler)
-            .or(read!(cq, ibcq.event_handler));
-        // SAFETY: This is the call that rxe meant to make. Event handlers must not sleep.
-        handler.inspect(|handler| unsafe { handler(event, context) });
-    });
-}
-
-/// # Safety
-///
-/// For `rxe_icrc_generate(skb, pkt)`, which rxe calls once for each packet that it sends.
-#[inline(always)]
-unsafe fn on_send(hit: Hit<'_>) {
-    let (skb, info) = (
-        hit.first as *const sk_buff,
-        hit.second as *const rxe_pkt_info,
-    );
-    // SAFETY: The sending task owns the finished packet, and holds its QP.
-    let (qp, info, len) = unsafe { (Qp::new((*info).qp), PacketInfo(&*info), (*skb).len) };
-    datapath::sent(qp, info, len, hit.rcu);
-}
-
-/// `skb->len - skb_network_offset(skb)`, which is how rxe counts a received packet.
-///
-/// # Safety
-///
-/// No one may write or free `skb` meanwhile.
-unsafe fn network_len(skb: *const sk_buff) -> u32 {
-    // SAFETY: By the contract, and `network_header` is a `u16` at that offset.
-    unsafe {
-        let header: u16 = skb
-            .byte_add(RDMA_DFX_SKB_NETWORK_HEADER as usize)
-            .cast::<u16>()
-            .read();
-        let headroom = (*skb).data.addr().wrapping_sub((*skb).head.addr()) as u32;
-        (*skb)
-            .len
-            .wrapping_add(headroom)
-            .wrapping_sub(header.into())
-    }
-}
-
-/// # Safety
-///
-/// The arguments must be a QP and a packet that `rxe_rcv` is handing to it.
-#[inline(always)]
-unsafe fn arrival(hit: Hit<'_>) -> (Qp<'_>, PacketInfo<'_>, u32) {
-    let skb = hit.second as *const sk_buff;
-    // SAFETY: The caller has accepted the packet, still owns it, and holds the QP.
-    unsafe {
-        (
-            Qp::new(hit.first as *const rxe_qp),
-            PacketInfo::of_received(skb),
-            network_len(skb),
-        )
-    }
-}
-
-/// # Safety
-///
-/// For `rxe_resp_queue_pkt(qp, skb)`.
-#[inline(always)]
-unsafe fn on_request(hit: Hit<'_>) {
-    // SAFETY: By the contract.
-    let (qp, info, len) = unsafe { arrival(hit) };
-    datapath::request_received(qp, info, len, hit.rcu);
-}
-
-/// # Safety
-///
-/// For `rxe_comp_queue_pkt(qp, skb)`.
-#[inline(always)]
-unsafe fn on_response(hit: Hit<'_>) {
-    // SAFETY: By the contract.
-    let (qp, info, len) = unsafe { arrival(hit) };
-    datapath::response_received(qp, info, len, hit.rcu);
-}
-
-// So that the status can be read without knowing which of the two a completion is.
-static_assert!(core::mem::offset_of!(ib_wc, status) == core::mem::offset_of!(ib_uverbs_wc, status));
-
-/// # Safety
-///
-/// For `rxe_cq_post(cq, cqe, solicited)`.
-#[inline(always)]
-unsafe fn on_completion(hit: Hit<'_>) {
-    // SAFETY: The caller holds the CQ, and has the completion on its stack.
-    let (cq, status) = unsafe {
-        (
-            Cq::new(hit.first as *const rxe_cq),
-            (*(hit.second as *const ib_uverbs_wc)).status,
-        )
-    };
-    datapath::completed(cq, status, hit.rcu);
-}
-
-/// # Safety
-///
-/// For `rxe_qp_error(qp)`.
-#[inline(always)]
-unsafe fn on_error(hit: Hit<'_>) {
-    // SAFETY: The caller holds the QP.
-    super::failure::entering_error(unsafe { Qp::new(hit.first as *const rxe_qp) }, hit.rcu);
-}
-
-// SAFETY: The handler is written for this function, and calls nothing of rxe's.
-const ERROR_PROBE: Probe = unsafe { Probe::new("rxe_qp_error", on_error) };
-
-struct FailureProbe;
-
-impl ProbeList for FailureProbe {
-    const PROBES: &'static [Probe] = &[ERROR_PROBE];
-}
-
-struct DatapathProbes;
-
-impl ProbeList for DatapathProbes {
-    // SAFETY: Each handler is written for its function, and calls nothing of rxe's.
-    const PROBES: &'static [Probe] = unsafe {
-        &[
-            Probe::new("rxe_icrc_generate", on_send),
-            Probe::new("rxe_resp_queue_pkt", on_request),
-            Probe::new("rxe_comp_queue_pkt", on_response),
-            Probe::new("rxe_cq_post", on_completion),
-            ERROR_PROBE,
-        ]
-    };
-}
-
-pub(super) fn probes(options: ib::Options) -> ProbeSet {
-    if options.datapath {
-        ProbeSet::of::<DatapathProbes>()
-    } else {
-        ProbeSet::of::<FailureProbe>()
     }
 }
