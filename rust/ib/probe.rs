@@ -46,8 +46,8 @@ pub(crate) struct Probe {
 impl Probe {
     /// # Safety
     ///
-    /// Calling `handler` for any call of `function` must be sound, and it must
-    /// call no function that we probe.
+    /// Calling `handler` for any call of `function` must be sound, and it must call no function
+    /// that we probe.
     pub(crate) const unsafe fn new(function: &'static str, handler: Handler) -> Self {
         Self { function, handler }
     }
@@ -216,7 +216,7 @@ unsafe extern "C" fn dispatch<L: ProbeList>(
     };
     // SAFETY: `head` is in a `Group`, which outlives its calls.
     let group = unsafe { &*container_of!(Opaque::cast_from(head), Group, head) };
-    // Out of a loop, the compiler would make one indirect call.
+    // Not a loop, which the compiler would turn into a search and an indirect call.
     macro_rules! try_probes {
         ($($index:literal)+) => {
             static_assert!([$($index),+].len() == MAX_PROBES);

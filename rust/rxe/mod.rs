@@ -12,6 +12,7 @@ use crate::ib::{
 
 mod access;
 mod attributes;
+mod completions;
 mod datapath;
 mod failure;
 mod inspect;

@@ -25,7 +25,7 @@ pub(super) static LEDGERS: AddressMap<Ledger, 16384> = AddressMap::new();
 pub(super) static CQS: AddressMap<CqWatch, 1024> = AddressMap::new();
 
 pub(super) struct CqWatch {
-    pub(super) port: Arc<Port>,
+    port: Arc<Port>,
     pub(super) overflows: Shared<u64>,
     pub(super) events: Option<DivertedEvents>,
 }
@@ -34,10 +34,12 @@ pub(super) struct CqWatch {
 struct Books {
     /// The counts of QPs that are gone.
     retired: Counts<u64>,
+    /// The overflows of CQs that are gone.
+    retired_overflows: u64,
     detached: bool,
 }
 
-/// Counts of what happens once in a QP's life, or to a CQ that is already broken.
+/// Counts of what happens once in a QP's life.
 #[derive(Default)]
 pub(super) struct Incidents {
     errors: Shared<u64>,
@@ -46,7 +48,6 @@ pub(super) struct Incidents {
     remote_invalid_request: Shared<u64>,
     refused_access: Shared<u64>,
     length: Shared<u64>,
-    pub(super) overflows: Shared<u64>,
 }
 
 impl Incidents {
@@ -141,16 +142,17 @@ impl Port {
     }
 
     pub(super) fn forget_cq(&self, address: usize) {
-        let _books = self.books.lock();
+        let mut books = self.books.lock();
         Rcu::read(|rcu| {
             CQS.get(address, rcu)
-                .map(|watch| self.release_cq(address, watch))
+                .map(|watch| self.release_cq(&mut books, address, watch))
         });
     }
 
-    fn release_cq(&self, address: usize, watch: &CqWatch) {
+    fn release_cq(&self, books: &mut Books, address: usize, watch: &CqWatch) {
         if self.is(&watch.port) {
             watch.events.as_ref().map(DivertedEvents::end);
+            books.retired_overflows = books.retired_overflows.wrapping_add(watch.overflows.get());
             CQS.remove(address);
         }
     }
@@ -166,7 +168,7 @@ impl Port {
                 LEDGERS.remove(address);
             }
             CQS.iter(rcu)
-                .for_each(|(address, watch)| self.release_cq(address, watch));
+                .for_each(|(address, watch)| self.release_cq(&mut books, address, watch));
         });
     }
 
@@ -181,6 +183,16 @@ impl Port {
             ledgers.for_each(|(_, ledger)| ledger.add_to(&mut sums));
         });
         sums
+    }
+
+    fn overflows(&self) -> u64 {
+        let books = self.books.lock();
+        Rcu::read(|rcu| {
+            let watches = CQS.iter(rcu).filter(|(_, watch)| self.is(&watch.port));
+            watches
+                .map(|(_, watch)| watch.overflows.get())
+                .fold(books.retired_overflows, u64::wrapping_add)
+        })
     }
 
     pub(super) fn counters(&self, report: &mut dyn FnMut(&'static CStr, u64)) {
@@ -213,6 +225,6 @@ impl Port {
             sums.receive_errors.wrapping_add(sums.receive_flushes),
         );
         report(c"resp_cqe_flush_error", sums.receive_flushes);
-        report(c"cq_overflows", incidents.overflows.get());
+        report(c"cq_overflows", self.overflows());
     }
 }

@@ -4,7 +4,7 @@
 from pyverbs import enums as e
 from pyverbs.srq import SrqAttr
 
-from harness import trace
+from harness import rdma, trace
 from harness.verbs import SEND, WRITE, connect, mapped_rings, poll
 from harness.wait import wait_equal, wait_for
 
@@ -58,6 +58,17 @@ def test_completions_lost_to_a_full_cq_are_counted(device, faults):
 
     assert faults() == {"cq_overflows": 15}
     assert [other["overflows"] for other in device.resources("cq")[1:]] == [0, 0, 0]
+
+
+def test_lost_completions_stay_counted_on_their_own_port(device, spare_link, faults):
+    sender = sender_on(device, device.cq(1))
+    sender.post(WRITE, 4)
+    wait_for(lambda: first_cq(device), overflows=3)
+    assert rdma.counters(spare_link.name)["cq_overflows"] == 0
+
+    sender.qp.close()
+    sender.send_cq.close()
+    assert faults() == {"cq_overflows": 3}
 
 
 def test_an_srq_and_its_qps(device):

@@ -7,7 +7,7 @@ use kernel::prelude::*;
 use super::Cq;
 use crate::bindings::{ib_event, rxe_cq};
 use crate::ib::{self, part, read, Rcu};
-use crate::rxe::{datapath, port::CQS};
+use crate::rxe::{completions, port::CQS};
 
 type EventHandler = unsafe extern "C" fn(*mut ib_event, *mut c_void);
 
@@ -57,7 +57,7 @@ unsafe extern "C" fn cq_event(event: *mut ib_event, context: *mut c_void) {
         let diverted = CQS
             .get(cq.address(), rcu)
             .and_then(|watch| watch.events.as_ref());
-        datapath::overflowed(cq, rcu);
+        completions::overflowed(cq, rcu);
         // An entry goes only after the CQ has its own handler back.
         let handler = diverted
             .map(|events| events.handler)

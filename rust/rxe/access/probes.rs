@@ -7,7 +7,7 @@ use kernel::prelude::*;
 use super::{Cq, PacketInfo, Qp};
 use crate::bindings::*;
 use crate::ib::{Hit, Options, Probe, ProbeList, ProbeSet};
-use crate::rxe::{datapath, failure};
+use crate::rxe::{completions, datapath, failure};
 
 /// # Safety
 ///
@@ -94,7 +94,7 @@ unsafe fn on_completion(hit: Hit<'_>) {
             (*(hit.second as *const ib_uverbs_wc)).status,
         )
     };
-    datapath::completed(cq, status, hit.rcu);
+    completions::completed(cq, status, hit.rcu);
 }
 
 /// # Safety
