@@ -3,7 +3,8 @@
  * query DEVICE_INDEX qp|pd|ctx DETAILS [QPN]
  *
  * The kernel's side of "rdma res show": sends what rdmatool sends, and reads the
- * answer into a buffer of the same size without parsing it.
+ * answer without parsing it. The buffer is of rdmatool's size, or of BUFFER_SIZE
+ * if that is defined. The kernel makes each message as large as the buffer.
  */
 
 #include <err.h>
@@ -14,6 +15,10 @@
 #include <sys/socket.h>
 
 #include "rounds.h"
+
+#ifndef BUFFER_SIZE
+#define BUFFER_SIZE 4096
+#endif
 
 static struct {
 	struct nlmsghdr header;
@@ -35,7 +40,7 @@ static void add(int type, __u32 value, int size)
 
 static void ask(void)
 {
-	static struct nlmsghdr answer[4096 / sizeof(struct nlmsghdr)];
+	static struct nlmsghdr answer[BUFFER_SIZE / sizeof(struct nlmsghdr)];
 
 	if (send(netlink, &request, request.header.nlmsg_len, 0) < 0)
 		err(1, "send");

@@ -21,6 +21,7 @@ DUMPS = [
     "kernel_qp",
     "kernel_dd_qp",
     "kernel_dd_pd",
+    "kernel_dd_pd_32k",
     "kernel_dd_ctx",
     "kernel_one_qp",
 ]

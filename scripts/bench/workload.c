@@ -17,7 +17,8 @@
 #define GID_INDEX 1
 #define WRITE_SIZE 4096
 #define PACKETS_PER_WRITE 4
-#define BATCH 32
+#define SHORTEST_BATCH 8
+#define LONGEST_BATCH 56
 
 static struct ibv_context *context;
 static struct ibv_comp_channel *channel;
@@ -73,7 +74,7 @@ static void connect_qp(struct ibv_qp *qp, struct ibv_qp *peer)
 }
 
 /* Writes round-robin over the QPs, and sleeps until the last, the only signalled one, is done. */
-static void write_batch(void)
+static void write_batch(int writes)
 {
 	static int next;
 	struct ibv_sge sge = { (uintptr_t)buffer, WRITE_SIZE, mr->lkey };
@@ -86,8 +87,8 @@ static void write_batch(void)
 	void *cookie;
 
 	done(ibv_req_notify_cq(cq, 0), "req_notify_cq");
-	for (int i = 1; i <= BATCH; i++) {
-		wr.send_flags = i == BATCH ? IBV_SEND_SIGNALED : 0;
+	for (int i = 1; i <= writes; i++) {
+		wr.send_flags = i == writes ? IBV_SEND_SIGNALED : 0;
 		done(ibv_post_send(senders[next++ % sender_count], &wr, &bad), "post_send");
 	}
 	done(ibv_get_cq_event(channel, &woken, &cookie), "get_cq_event");
@@ -96,18 +97,30 @@ static void write_batch(void)
 		errx(1, "a write failed");
 }
 
+/*
+ * Batches of one length would all take the same number of the scheduler's time
+ * slices, and a cost of 1% could tip every one of them into the next.
+ */
+static void write_batches(void)
+{
+	for (int writes = SHORTEST_BATCH; writes <= LONGEST_BATCH; writes++)
+		write_batch(writes);
+}
+
 static void stream(int qps)
 {
+	int writes = (SHORTEST_BATCH + LONGEST_BATCH) * (LONGEST_BATCH - SHORTEST_BATCH + 1) / 2;
+
 	mr = made(ibv_reg_mr(pd, buffer, sizeof(buffer), ACCESS), "reg_mr");
 	senders = made(calloc(qps, sizeof(*senders)), "calloc");
 	for (sender_count = 0; sender_count < qps; sender_count++) {
-		struct ibv_qp *sender = create_qp(pd, BATCH), *receiver = create_qp(pd, 1);
+		struct ibv_qp *sender = create_qp(pd, LONGEST_BATCH), *receiver = create_qp(pd, 1);
 
 		connect_qp(sender, receiver);
 		connect_qp(receiver, sender);
 		senders[sender_count] = sender;
 	}
-	rounds(write_batch, 125, BATCH * PACKETS_PER_WRITE);
+	rounds(write_batches, 6, writes * PACKETS_PER_WRITE);
 }
 
 static void cycle_qp(void)
@@ -144,7 +157,7 @@ int main(int argc, char **argv)
 
 	context = made(ibv_open_device(made(devices[0], "no device")), "open_device");
 	channel = made(ibv_create_comp_channel(context), "create_comp_channel");
-	cq = made(ibv_create_cq(context, BATCH, NULL, channel, 0), "create_cq");
+	cq = made(ibv_create_cq(context, 1, NULL, channel, 0), "create_cq");
 	pd = made(ibv_alloc_pd(context), "alloc_pd");
 
 	if (argc == 3 && !strcmp(argv[1], "stream"))
@@ -154,7 +167,8 @@ int main(int argc, char **argv)
 	else if (argc == 2 && !strcmp(argv[1], "qp"))
 		rounds(cycle_qp, 300, 1);
 	else if (argc == 2 && !strcmp(argv[1], "mr"))
-		rounds(cycle_mr, 1000, 1);
+		/* So that all samples come after the 4,096th key, which deepens two xarrays. */
+		rounds(cycle_mr, 5000, 1);
 	else
 		errx(2, "usage: workload stream QPS | hold QPS | qp | mr");
 	return 0;
