@@ -66,7 +66,9 @@ class Results:
             ("added per packet, 1,000 QPs over 1", per_packet, 1.1),
             ("plain QP dump over stock, 10,000 QPs", plain_dump, 1.05),
             ("growth of rdma -dd res show pd", self.growth("rdma_dd_pd"), 14),
+            ("growth of the kernel's side of the PD dump", self.growth("kernel_dd_pd"), 14),
             ("growth of rdma -dd res show ctx", self.growth("rdma_dd_ctx"), 11),
+            ("growth of the kernel's side of the ctx dump", self.growth("kernel_dd_ctx"), 11),
             ("growth of a single-QP query", self.growth("kernel_one_qp"), 1.2),
             ("growth of our work for one QP", per_entry, 1.2),
             ("bytes for each QP", memory, 512),
@@ -101,7 +103,8 @@ def print_tables(results: Results) -> None:
         for setup in ("stock", "module"):
             row += [f"{results.median(f'{dump}_{qps}', setup) / 1e3:,.1f}" for qps in (1000, 10000)]
             row.append(f"{results.growth(dump, setup):.2f}x")
-        rows.append([*row, f"{results.spread(f'{dump}_10000'):.2f}%"])
+        spread = max(results.spread(f"{dump}_{qps}") for qps in (1000, 10000))
+        rows.append([*row, f"{spread:.2f}%"])
     stock, module = ([f"{setup}, 1,000 QPs", "10,000", "growth"] for setup in ("stock", "module"))
     print_table(["thousands", *stock, *module, "spread"], rows)
     print_table(
