@@ -37,7 +37,7 @@ test-arm64: ## the rxe suites on Debian's arm64 kernel
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
 	@scripts/vm --debug -- tests/debug/run
 
-test-long: ## load cycles, 100,000 QPs, and rdma-core's and the kernel's own tests
+test-long: ## load cycles, 100,000 QPs, bpftrace, and rdma-core's and the kernel's own tests
 	@scripts/vm -- pytest tests/long
 
 bench: ## what the module costs, in guest instructions
