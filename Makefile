@@ -3,16 +3,16 @@
 .PHONY: modules install uninstall deb test-install
 
 modules: ## build for the running kernel, or for KVER= or KDIR= (the default target)
-	+@scripts/build-module
+	+@scripts/module/build-module
 
 install: ## install what make built, and load it before the drivers
-	@scripts/install-module install
+	@scripts/module/install-module install
 
 uninstall: ## undo that
-	@scripts/install-module uninstall
+	@scripts/module/install-module uninstall
 
 deb: ## a DKMS package, in build/
-	@scripts/build-deb
+	@scripts/module/build-deb
 
 test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run

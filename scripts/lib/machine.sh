@@ -8,16 +8,16 @@ source "$TOP/scripts/lib/cache.sh"
 source "$TOP/scripts/lib/root.sh"
 
 make_stock_kernel() {
-	in_tools scripts/fetch-kernel "/cache/$1" "$2" "$3" "$4"
+	in_tools scripts/machine/fetch-kernel "/cache/$1" "$2" "$3" "$4"
 }
 
 make_module_tree() {
 	local stock=/cache/$2
-	in_tools scripts/prepare-kernel "$stock/source" "$stock/headers" "/cache/$1" "${@:4}"
+	in_tools scripts/module/prepare-kernel "$stock/source" "$stock/headers" "/cache/$1" "${@:4}"
 }
 
 make_debug_kernel() {
-	in_tools scripts/build-debug-kernel "/cache/$2/source" "/cache/$1"
+	in_tools scripts/machine/build-debug-kernel "/cache/$2/source" "/cache/$1"
 }
 
 make_initramfs() {
@@ -25,7 +25,7 @@ make_initramfs() {
 }
 
 make_hns_driver() {
-	in_tools scripts/build-hns-driver "/cache/$2/source" "/cache/$3" "/cache/$4/root" "/cache/$1" "${@:6}"
+	in_tools scripts/machine/build-hns-driver "/cache/$2/source" "/cache/$3" "/cache/$4/root" "/cache/$1" "${@:6}"
 }
 
 make_hip08_model() {
@@ -52,7 +52,7 @@ hns_model() {
 	MODULES=$KERNEL
 	if [[ $1 != arm64 ]]; then
 		cached MODULES hns "building the hns driver, 1 minute" make_hns_driver \
-			"$STOCK" "$TREE" "$KERNEL" "$(digest scripts/build-hns-driver)" "${KBUILD[@]}"
+			"$STOCK" "$TREE" "$KERNEL" "$(digest scripts/machine/build-hns-driver)" "${KBUILD[@]}"
 		symbols=(KBUILD_EXTRA_SYMBOLS="/cache/$MODULES/hnae3/Module.symvers")
 	fi
 	cached MODEL hip08 "building the hip08 model" make_hip08_model \
@@ -76,18 +76,18 @@ machine() {
 			make_foreign_root arm64 "$(packages guest)"
 	fi
 	cached STOCK "linux-$series-$arch" "fetching Debian's $series kernel for $arch, 1 minute" \
-		make_stock_kernel "$arch" "$series" "${KERNEL_VERSION-}" "$(digest scripts/fetch-kernel)"
+		make_stock_kernel "$arch" "$series" "${KERNEL_VERSION-}" "$(digest scripts/machine/fetch-kernel)"
 	local compilers
 	compilers=$(in_tools sh -c 'rustc --version && gcc --version')
 	if [[ $flavour == debug ]]; then
 		KBUILD=(LLVM=1)
 		cached KERNEL debug "building the debug kernel, 15 minutes" make_debug_kernel "$STOCK" \
-			"$compilers$(digest scripts/build-debug-kernel scripts/guest/debug.config)"
+			"$compilers$(digest scripts/machine/build-debug-kernel scripts/guest/debug.config)"
 		TREE=$KERNEL
 	else
 		KERNEL=$STOCK
 		cached TREE "tree-$series-$arch" "preparing that kernel for Rust modules, 2 minutes" \
-			make_module_tree "$STOCK" "$compilers$(digest scripts/prepare-kernel)" "${KBUILD[@]}"
+			make_module_tree "$STOCK" "$compilers$(digest scripts/module/prepare-kernel)" "${KBUILD[@]}"
 	fi
 	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
 		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
