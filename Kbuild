@@ -45,7 +45,7 @@ CFLAGS_$(layouts) := -g -fno-eliminate-unused-debug-types
 CFLAGS_REMOVE_$(layouts) := $(CC_FLAGS_LTO) $(CC_FLAGS_CFI) -gsplit-dwarf -femit-struct-debug-baseonly
 
 quiet_cmd_check_layouts = LAYOUTS $@
-      cmd_check_layouts = $(PYTHON3) -B $(src)/scripts/check-layouts $< \
+      cmd_check_layouts = $(PYTHON3) -B $(src)/scripts/module/check-layouts $< \
 	--vmlinux $(wildcard $(VMLINUX)) --core $(CORE_KO) --driver rxe $(RXE_KO) \
 	$(if $(filter -DRDMA_DFX_HNS,$(ccflags-y)),--driver hns $(HNS_KO)) >$@
 
