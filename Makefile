@@ -17,7 +17,8 @@ deb: ## a DKMS package, in build/
 test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run
 
-.PHONY: demo test test-unit test-rxe test-arm64 test-debug test-long bench lint help
+.PHONY: demo test test-unit test-rxe test-arm64 test-debug test-safety-debug test-long test-all
+.PHONY: bench lint help
 
 demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
@@ -37,8 +38,14 @@ test-arm64: ## the rxe suites on Debian's arm64 kernel
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
 	@scripts/vm --debug -- tests/debug/run
 
+test-safety-debug: ## the safety suite alone under KASAN and lockdep
+	@scripts/vm --debug -- tests/debug/run-safety
+
 test-long: ## load cycles, 100,000 QPs, bpftrace, and rdma-core's and the kernel's own tests
 	@scripts/vm -- pytest tests/long
+
+test-all: ## every test, the demo and the linters, with a summary
+	@tests/run-all
 
 bench: ## what the module costs, in guest instructions
 	@scripts/bench/run
@@ -47,4 +54,4 @@ lint: ## rustfmt, clippy, checkpatch, shellcheck, ruff and mypy
 	@scripts/lint
 
 help: ## this list
-	@awk -F':.* ## ' '/^[a-z0-9-]+:.* ## / { printf "make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F':.* ## ' '/^[a-z0-9-]+:.* ## / { printf "make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
