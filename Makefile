@@ -24,7 +24,7 @@ demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest tests/rxe tests/hns tests/safety tests/manual
+	@scripts/vm -- pytest tests/rxe tests/hns tests/safety tests/docs
 
 test-unit: ## unit and property tests of the pure Rust, on the host
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'

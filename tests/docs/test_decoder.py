@@ -20,7 +20,7 @@ from harness.verbs import Device
 from .pages import TOP
 
 SCRIPT = TOP / "scripts/decode-raw"
-SAVED = TOP / "tests/manual/raw-v1"
+SAVED = TOP / "tests/docs/raw-v1"
 decoder = runpy.run_path(str(SCRIPT))
 decode, BadDumpError = decoder["decode_dump"], decoder["BadDumpError"]
 
