@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Reading commands out of the manual."""
+"""Reading commands, and the output that is shown for them, out of the manual."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,13 @@ TOP = Path(__file__).parents[2]
 PAGES = sorted([*TOP.glob("README.md"), *TOP.glob("Documentation/*.md")])
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^[#$] (?:sudo )?", re.MULTILINE)
+# Fields whose value differs from run to run. The page's value only gives its form.
+NUMBERED = "pid|ctxn|mrn|cqn"
+NEVER_ZERO = r"\w+_ms|lkey|iova|retrans_pkts|\w+_naks_rcvd|out_of_\w+|packet_seq_err"
+VARYING = re.compile(
+    rf'(?P<name>\b(?:drv_)?(?:(?P<any>{NUMBERED})|{NEVER_ZERO})(?: |":"?))(?P<hex>0x)?[0-9a-f]+'
+    r'|(?P<comm>"comm":)"[^"]+"|(?P<gap> ?\.\.\.)'
+)
 
 
 class Example(NamedTuple):
@@ -24,3 +31,31 @@ def examples(text):
             while command.endswith(("\\", "|")) or command.count("'") % 2:
                 command += "\n" + rest.pop(0)
             yield Example(command, "\n".join(rest))
+
+
+def _pattern(shown):
+    """A regular expression for the lines that a line of a page stands for."""
+    pattern, done = "", 0
+    for part in VARYING.finditer(shown):
+        pattern += re.escape(shown[done : part.start()])
+        done = part.end()
+        if part["gap"]:
+            pattern += "(?: .*)?"
+        elif part["comm"]:
+            pattern += part["comm"] + '"[^"]+"'
+        elif part["hex"]:
+            pattern += part["name"] + "0x[1-9a-f][0-9a-f]*"
+        else:
+            pattern += part["name"] + (r"\d+" if part["any"] else r"[1-9]\d*")
+    return pattern + re.escape(shown[done:])
+
+
+def missing_lines(shown, output):
+    """The lines that a page shows and the output lacks. A page may leave lines out."""
+    # rdmatool continues an object on indented lines.
+    lines = [line.rstrip() for line in re.sub(r" *\n[ \t]+", " ", output).splitlines()]
+    return [
+        wanted
+        for wanted in shown.splitlines()
+        if not any(re.fullmatch(_pattern(wanted), line) for line in lines)
+    ]
