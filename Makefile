@@ -29,11 +29,13 @@ test: test-unit ## the unit tests, and the suites on the stock kernel
 test-unit: ## unit and property tests of the pure Rust, on the host
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
 
+rxe-suites := tests/rxe tests/docs/test_reference.py::test_rxe_attributes
+
 test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
-	@scripts/vm -- pytest tests/rxe
+	@scripts/vm -- pytest $(rxe-suites)
 
 test-arm64: ## the rxe suites on Debian's arm64 kernel
-	@scripts/vm --arm64 -- pytest tests/rxe
+	@scripts/vm --arm64 -- pytest $(rxe-suites)
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
 	@scripts/vm --debug -- tests/debug/run

@@ -2,45 +2,49 @@
 """The reference has every name that the module emits, on rxe and on hns, and no other."""
 
 import contextlib
-import json
 import os
+import re
 import signal
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from pyverbs import enums as e
 
-from harness import hip08, rdma, trace
+from harness import hip08, rdma, reference, trace
 from harness.reference import names
 from harness.shell import run
 from harness.verbs import SEND, WRITE, Device, connect, poll
+from hns.test_attributes import DRIVERS_OWN
+from hns.test_counters import HIP09_COUNTERS
 
-DRIVERS = Path(os.environ["KERNEL_SOURCE"]) / "drivers/infiniband"
-COUNTER_SOURCES = {"rxe0": "sw/rxe/rxe_hw_counters.c", "hns_0": "hw/hns/hns_roce_main.c"}
+RXE_COUNTERS = Path(os.environ["KERNEL_SOURCE"], "drivers/infiniband/sw/rxe/rxe_hw_counters.c")
 CORE_SET_FIELDS = {"ifindex", "ifname", "port", "cntn", "qp-type", "pid", "comm", "lqpn"}
 MOST_PIDS = 16
+IS_OF_TYPE = {
+    "number": lambda value: isinstance(value, int) and value >= 0,
+    "count": lambda value: isinstance(value, str) and value.isdecimal(),
+    "hex": lambda value: isinstance(value, str) and re.fullmatch("0x[0-9a-f]+", value),
+    "text": lambda value: isinstance(value, str) and value,
+}
 
 
 def assert_documented(emitted, documented, what):
+    emitted, documented = set(emitted), set(documented)
     assert not emitted - documented, f"the reference lacks {what} {emitted - documented}"
     assert not documented - emitted, f"the module never emitted {what} {documented - emitted}"
 
 
-def attributes(kind, device, *prefix):
-    dump = run(*prefix, "rdma", "-j", "-dd", "res", "show", *rdma.selector(kind, device))
-    return {name for entry in json.loads(dump) for name in rdma.Resource(entry)}
+def assert_attributes(resources, types, kind):
+    """Between them the objects have each name of {name: type}, and no other."""
+    assert_documented(set().union(*resources), types, f"{kind} attributes")
+    for resource in resources:
+        for name in resource:
+            assert IS_OF_TYPE[types[name]](resource.entry[f"drv_{name}"]), f"{kind} {name}"
 
 
-def our_attributes(kind, device):
-    """The driver's own are those that need no capability."""
-    drivers = attributes(kind, device, "setpriv", "--bounding-set", "-net_admin")
-    return attributes(kind, device) - drivers
-
-
-def our_counters(device, found):
-    source = (DRIVERS / COUNTER_SOURCES[device]).read_text()
-    return {name for name in found if f'"{name}"' not in source}
+def not_rxes_own(counters):
+    source = RXE_COUNTERS.read_text()
+    return {name for name in counters if f'"{name}"' not in source}
 
 
 @contextlib.contextmanager
@@ -64,59 +68,73 @@ def crowd(device):
             os.waitpid(child, 0)
 
 
-def survey_hns(link, emitted):
-    with Device(link) as device:
-        device.endpoint(srq=device.srq())
+def test_rxe_attributes(scene):
+    with crowd(scene.device):
+        for kind in rdma.ID:
+            documented = reference.attributes(kind)
+            assert_attributes(scene.device.resources(kind), documented, kind)
+            # These include the kernel's own objects.
+            assert_attributes(rdma.resources(kind, "rxe0"), documented, kind)
+
+
+@pytest.mark.parametrize("chip", hip08.CHIPS)
+def test_hns_attributes(hns, chip):
+    absent = {"pids_truncated", {"hip08": "gmv_idx", "hip09": "mac_idx"}[chip]}
+    with Device(hns(chip)) as device:
+        device.endpoint(srq=device.srq()).connect()
         qpn = device.endpoint().connect().qpn
         for kind in rdma.ID:
-            emitted[kind] |= our_attributes(kind, link.name)
-        for kind, mailbox in hip08.QUERY.items():
-            # The core queries a QP before the module does.
-            only, skip = ({"lqpn": qpn}, 1) if kind == "qp" else ({}, 0)
-            with hip08.fault("error", mailbox, skip=skip):
-                failed = rdma.resources(kind, hip08.place(kind), **only)
-            emitted[kind] |= {name for one in failed for name in one if name == "query_err"}
-    emitted["counters"] |= our_counters(link.name, rdma.counters(link.name))
+            types = dict.fromkeys(DRIVERS_OWN.get(kind, []), "number")
+            types |= reference.attributes(kind, driver="hns")
+            types = {name: types[name] for name in types.keys() - absent}
+            healthy = {name: types[name] for name in types.keys() - {"query_err"}}
+            assert_attributes(device.resources(kind), healthy, kind)
+
+            found = rdma.resources(kind, hip08.place(kind))
+            if kind in hip08.QUERY:
+                # The core queries a QP before the module does.
+                only, skip = ({"lqpn": qpn}, 1) if kind == "qp" else ({}, 0)
+                with hip08.fault("error", hip08.QUERY[kind], skip=skip):
+                    found += rdma.resources(kind, hip08.place(kind), **only)
+            assert_attributes(found, types, kind)
 
 
-def survey_rxe(link, emitted):
-    with Device(link) as device:
-        device.reregister(device.mr(), e.IBV_REREG_MR_CHANGE_ACCESS)
-        overflowing, _ = connect(device.endpoint(send_cq=device.cq(1)), device.endpoint())
-        overflowing.post(WRITE, 3)
-        refused, _ = device.pair(rnr_retry=1, min_rnr_timer=1)
-        refused.post(SEND)
-        poll(refused.send_cq)
-
-        run("rdma", "stat", "qp", "bind", "link", "rxe0/1", "lqpn", refused.qpn)
-        for counter_set in rdma.query("stat", "qp", "show", "link", "rxe0/1"):
-            emitted["counters"] |= our_counters("rxe0", counter_set.keys() - CORE_SET_FIELDS)
-        with crowd(device):
-            for kind in rdma.ID:
-                emitted[kind] |= attributes(kind, "rxe0")
-    emitted["counters"] |= our_counters("rxe0", rdma.counters("rxe0"))
+def test_rxe_counters(scene):
+    assert_documented(not_rxes_own(rdma.counters("rxe0")), reference.port_counters(), "counters")
+    with Device(scene.device.link) as device:
+        run("rdma", "stat", "qp", "bind", "link", "rxe0/1", "lqpn", device.pair()[0].qpn)
+        (counter_set,) = rdma.query("stat", "qp", "show", "link", "rxe0/1")
+    found = not_rxes_own(counter_set.keys() - CORE_SET_FIELDS)
+    assert_documented(found, reference.set_counters(), "set counters")
 
 
-def test_attributes_counters_and_events(scene, hns):
-    emitted = defaultdict(set)
+@pytest.mark.parametrize(("chip", "own"), [("hip08", 0), ("hip09", HIP09_COUNTERS)])
+def test_hns_counters(hns, chip, own):
+    ours = list(rdma.counters(hns(chip).name))[own:]
+    assert_documented(ours, reference.port_counters(driver="hns"), "counters")
+
+
+def test_events(scene, hns):
     with trace.tracing("*") as events:
-        survey_rxe(scene.device.link, emitted)
-        for chip in hip08.CHIPS:
-            survey_hns(hns(chip), emitted)
-        fired = {event["event"] for event in events()}
+        with Device(scene.device.link) as device:
+            device.reregister(device.mr(), e.IBV_REREG_MR_CHANGE_ACCESS)
+            overflowing, _ = connect(device.endpoint(send_cq=device.cq(1)), device.endpoint())
+            overflowing.post(WRITE, 3)
+            refused, _ = device.pair(rnr_retry=1, min_rnr_timer=1)
+            refused.post(SEND)
+            poll(refused.send_cq)
+        with Device(hns("hip08")) as device:
+            device.endpoint(srq=device.srq()).connect()
+            for kind in hip08.QUERY:
+                device.resources(kind)
+        fired = events()
 
-    for kind in rdma.ID:
-        heading = kind if kind == "ctx" else kind.upper()
-        documented = names("attributes.md", heading) | names("hns.md", heading)
-        assert_documented(emitted[kind], documented, f"{kind} attributes")
-
-    documented = names("counters.md", "Port counters") | names("counters.md", "Counter sets")
-    assert_documented(emitted["counters"], documented | names("hns.md", "Counters"), "counters")
-
-    documented = names("events.md", "Events") | names("hns.md", "Events")
+    documented = reference.events() | reference.events(driver="hns")
     declared = {path.name for path in (trace.TRACEFS / "events/rdma_dfx").glob("*/")}
-    assert_documented(fired, documented, "events")
+    assert_documented({event["event"] for event in fired}, documented, "events")
     assert_documented(declared, documented, "tracepoints")
+    for event in fired:
+        assert list(event)[1:] == documented[event["event"]], event
 
 
 def test_parameters():

@@ -6,6 +6,8 @@ from pathlib import Path
 
 PAGES = Path(__file__).parents[2] / "Documentation"
 NAME = re.compile(r"(?<!\[)`(\w+)[`=]")
+# What a Driver column can say, and the drivers that it then means.
+DRIVERS = {"both": {"rxe", "hns"}, "rxe": {"rxe"}, "rxe*": {"rxe"}, "hns": {"hns"}}
 
 
 def section(page, heading):
@@ -15,58 +17,52 @@ def section(page, heading):
     return re.split(r"^##+ ", rest, maxsplit=1, flags=re.MULTILINE)[0]
 
 
+def _cells(line):
+    return [cell.strip() for cell in line.split("|")[1:-1]]
+
+
 def _table(page, heading):
-    """A section's tables, as {name in backticks in the first column: the row's other cells}."""
-    tables = re.findall(r"^\|---.*\n((?:\|.*\n)+)", section(page, heading), re.MULTILINE)
-    lines = "".join(tables).splitlines()
-    rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
-    return {name: cells for first, *cells in rows for name in NAME.findall(first)}
+    """A section's tables, as {name in backticks in the first column: {column: cell}}."""
+    tables = re.findall(r"^(\|.*)\n\|---.*\n((?:\|.*\n)+)", section(page, heading), re.MULTILINE)
+    return {
+        name: dict(zip(_cells(header), cells, strict=True))
+        for header, body in tables
+        for cells in map(_cells, body.splitlines())
+        for name in NAME.findall(cells[0])
+    }
+
+
+def _offered(driver, datapath, *sections):
+    """The rows of those (page, heading) sections that apply to a driver."""
+    return {
+        name: row
+        for page, heading in sections
+        for name, row in _table(page, heading).items()
+        if driver in DRIVERS[row["Driver"]] and (datapath or row["Driver"] != "rxe*")
+    }
 
 
 def names(page, heading):
     return set(_table(page, heading))
 
 
-def _offered(driver, datapath):
-    return datapath or driver != "rxe*"
+def attributes(kind, datapath=True, driver="rxe"):
+    """{name: type} of the attributes of a kind of object."""
+    heading = kind if kind == "ctx" else kind.upper()
+    rows = _offered(driver, datapath, ("attributes.md", heading), ("hns.md", heading))
+    return {name: row["Type"] for name, row in rows.items()}
 
 
-def attributes(kind, datapath=True):
-    """{name: type} of rxe's attributes for a kind of object."""
-    table = _table("attributes.md", kind if kind == "ctx" else kind.upper())
-    return {name: row[0] for name, row in table.items() if _offered(row[1], datapath)}
-
-
-def port_counters(datapath=True):
-    table = _table("counters.md", "Port counters")
-    return [name for name, row in table.items() if _offered(row[0], datapath)]
+def port_counters(datapath=True, driver="rxe"):
+    sections = ("counters.md", "Port counters"), ("hns.md", "Counters")
+    return list(_offered(driver, datapath, *sections))
 
 
 def set_counters():
     return list(_table("counters.md", "Counter sets"))
 
 
-def events(datapath=True):
-    """{name: its fields, in order} of rxe's events."""
-    table = _table("events.md", "Events")
-    return {
-        name: ["dev", *NAME.findall(fields)]
-        for name, (driver, fields, _) in table.items()
-        if _offered(driver, datapath)
-    }
-
-
-def hns_attributes(kind):
-    """{name: type} of what the module adds on hns."""
-    heading = kind if kind == "ctx" else kind.upper()
-    rows = _table("attributes.md", heading) | _table("hns.md", heading)
-    return {name: row[0] for name, row in rows.items() if row[1] in ("both", "hns")}
-
-
-def hns_counters():
-    return list(_table("hns.md", "Counters"))
-
-
-def hns_events():
-    table = _table("hns.md", "Events")
-    return {name: ["dev", *NAME.findall(fields)] for name, (_, fields, _) in table.items()}
+def events(datapath=True, driver="rxe"):
+    """{name: its fields, in order} of the events."""
+    rows = _offered(driver, datapath, ("events.md", "Events"), ("hns.md", "Events"))
+    return {name: ["dev", *NAME.findall(row["Fields after `dev`"])] for name, row in rows.items()}
