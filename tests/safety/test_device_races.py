@@ -130,5 +130,5 @@ def test_other_tracers_on_the_same_functions(link, other_tracers):
     for name in PROBED:
         assert f"on_{name}:" in seen
         assert f" {name} [" in seen or f" {name}()" in seen
-    with Race(workloads.traffic(link), workloads.dumps()) as race:
+    with Race(workloads.traffic(link), workloads.dumps(link)) as race:
         race.advance(scaled(1))

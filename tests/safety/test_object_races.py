@@ -14,12 +14,12 @@ from safety.racing import SEED, Race, Racer, scaled
 
 
 def test_dumps_against_create_and_destroy(link):
-    with Race(workloads.dumps(), workloads.raw_dumps(), workloads.lifecycles(link)) as race:
+    with Race(workloads.dumps(link), workloads.raw_dumps(), workloads.lifecycles(link)) as race:
         race.advance(scaled(4))
 
 
 def test_dumps_against_modify_resize_and_rereg(link):
-    with Race(workloads.dumps(), workloads.raw_dumps(), workloads.changes(link)) as race:
+    with Race(workloads.dumps(link), workloads.raw_dumps(), workloads.changes(link)) as race:
         race.advance(scaled(4))
 
 
@@ -47,7 +47,7 @@ def test_counters_against_destroy(link):
 def test_dumps_against_processes_killed_mid_traffic(link):
     delays = random.Random(SEED)
     before = rdma.counters(link.name)
-    with Race(workloads.dumps(), workloads.counter_reads(link)):
+    with Race(workloads.dumps(link), workloads.counter_reads(link)):
         for seed in range(scaled(4)):
             victim = Racer(workloads.traffic(link), seed)
             victim.wait_past(0)
@@ -55,4 +55,5 @@ def test_dumps_against_processes_killed_mid_traffic(link):
             victim.kill()
     wait_equal(lambda: rdma.resources("ctx", link.name), [])
     grown = rdma.growth(before, rdma.counters(link.name))
-    assert grown["qps_created"] == grown["qps_destroyed"] == 2 * scaled(4)
+    # Each victim has two QPs, and the reader of dumps has one.
+    assert grown["qps_created"] == grown["qps_destroyed"] == 2 * scaled(4) + 1

@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import os
 import random
 
 from pyverbs import enums as e
@@ -40,21 +41,25 @@ def batch(commands, *options, caller=()):
     return results
 
 
-def dumps():
-    """No object is shown with half of its attributes."""
-    while True:
-        for (first, last), entries in zip(
-            [*ENDS.values()] * 3, batch(DUMPS * 3, "-dd"), strict=True
-        ):
-            assert all((first in entry) == (last in entry) for entry in entries), entries
-        yield
+def dumps(link):
+    """No object is shown with half of its attributes, and those that stay have them all."""
+    with Device(link) as device:
+        device.endpoint(srq=device.srq())
+        while True:
+            for kind, entries in zip([*ENDS] * 3, batch(DUMPS * 3, "-dd"), strict=True):
+                first, last = ENDS[kind]
+                assert all((first in entry) == (last in entry) for entry in entries), entries
+                staying = [entry for entry in entries if entry.get("pid") == os.getpid()]
+                assert staying, f"our own {kind} is not in {entries}"
+                assert all(first in entry for entry in staying), staying
+            yield
 
 
 def raw_dumps():
     while True:
         for entries in batch(RAW_DUMPS * 3, "-r"):
             for record in (bytes(entry["data"]) for entry in entries):
-                assert int.from_bytes(record[4:8], "little") == len(record)
+                assert int.from_bytes(record[4:8], "little") == len(record) > 0
         yield
 
 
