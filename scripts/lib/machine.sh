@@ -97,6 +97,7 @@ machine() {
 	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y KROOT="/cache/$KERNEL/root/usr")
+	[[ -z ${RDMA_DFX_NEWEST-} ]] || KBUILD+=(RDMA_DFX_NEWEST="$RDMA_DFX_NEWEST")
 	[[ $flavour == debug ]] || KBUILD+=(VMLINUX="/cache/$STOCK/headers/vmlinux")
 	[[ $flavour == arm64 ]] || KBUILD+=(HNS_KO="/cache/$MODULES/hns/hns-roce-hw-v2.ko")
 }

@@ -63,6 +63,14 @@ def test_real_time_kernel(tree):
     assert re.search("has CONFIG_PREEMPT_RT.*: use a kernel without", refusal(f"KDIR={tree}"))
 
 
+@pytest.mark.parametrize(("option", "harm"), [("CFI", "crash"), ("LTO_CLANG", "inline")])
+def test_harmful_option(tree, option, harm):
+    with open(tree / ".config", "a") as config:
+        config.write(f"CONFIG_{option}=y\n")
+    expected = f"has CONFIG_{option}, .*{harm}.*: use a kernel without"
+    assert re.search(expected, refusal(f"KDIR={tree}"))
+
+
 @pytest.mark.parametrize("architecture", ["X86_32", "RISCV"])
 def test_other_architecture(tree, architecture):
     edit(tree / ".config", "^CONFIG_X86_64=y", f"CONFIG_{architecture}=y")
@@ -75,9 +83,31 @@ def test_old_kernel(tree, release):
     assert f"{release} is older than 7.2.6: install a kernel" in refusal(f"KDIR={tree}")
 
 
-def test_a_later_series_is_not_taken_for_an_old_one(tree):
-    edit(tree / "include/generated/utsrelease.h", '".*"', '"7.10.1"')
-    assert "apt-get install linux-source-7.10=" in refusal(f"KDIR={tree}")
+@pytest.mark.parametrize(
+    ("release", "series"), [("7.4.0-rc1", "7.4"), ("7.10.1", "7.10"), ("8.0.2+deb13-amd64", "8.0")]
+)
+def test_a_later_series_needs_the_override(tree, release, series):
+    edit(tree / "include/generated/utsrelease.h", '".*"', f'"{release}"')
+    message = refusal(f"KDIR={tree}")
+    assert f"{release} is newer than 7.3" in message
+    assert f"RDMA_DFX_NEWEST={series}," in message
+    # The source is the last thing that is checked.
+    message = refusal(f"KDIR={tree}", f"RDMA_DFX_NEWEST={series}")
+    assert f"apt-get install linux-source-{series}=" in message
+
+
+def test_a_later_release_of_the_newest_series_needs_none(tree):
+    edit(tree / "include/generated/utsrelease.h", '".*"', '"7.3.250"')
+    assert "apt-get install linux-source-7.3=" in refusal(f"KDIR={tree}")
+
+
+def test_the_override_reaches_no_further_than_it_says(tree):
+    edit(tree / "include/generated/utsrelease.h", '".*"', '"7.5.1"')
+    assert "is newer than 7.4" in refusal(f"KDIR={tree}", "RDMA_DFX_NEWEST=7.4")
+
+
+def test_an_override_that_is_no_series(tree):
+    assert "is 'yes': give a series" in refusal(f"KDIR={tree}", "RDMA_DFX_NEWEST=yes")
 
 
 def test_other_rustc(tree):
