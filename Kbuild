@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := rdma_dfx.o
-rdma_dfx-y := rust/rdma_dfx.o rust/bindings/helpers.o rust/bindings/trace.o
+rdma_dfx-y := rust/rdma_dfx.o rust/sys/helpers.o rust/sys/trace.o
 
 # The private headers of the core and the drivers are named from the source's top.
 ccflags-y := -I$(src)/include -I$(src)/include/uapi -I$(srctree)
@@ -14,9 +14,9 @@ else ifdef need-modorder
 $(info rdma_dfx: building without the hns backend, as this kernel has no hns driver)
 endif
 
-bindings := $(obj)/rust/bindings/generated.rs
+bindings := $(obj)/rust/sys/generated.rs
 export RDMA_DFX_BINDINGS := $(abspath $(bindings))
-targets += rust/bindings/generated.rs
+targets += rust/sys/generated.rs
 
 # libclang rejects most of GCC's flags, so it gets only those that shape a type.
 bindgen-target-x86 := x86_64-linux-gnu
@@ -28,28 +28,29 @@ bindgen-flags = --target=$(bindgen-target-$(SRCARCH)) -w -fno-builtin -D__BINDGE
 		$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS))
 
 quiet_cmd_bindgen = BINDGEN $@
-      cmd_bindgen = $(BINDGEN) $< $(shell grep -v '^$(pound)' $(src)/rust/bindings/parameters) \
+      cmd_bindgen = $(BINDGEN) $< $(shell grep -v '^$(pound)' $(src)/rust/sys/parameters) \
 	-o $@ -- $(bindgen-flags)
 
-$(bindings): $(src)/rust/bindings/bindings.h $(src)/rust/bindings/parameters FORCE
+$(bindings): $(src)/rust/sys/bindings.h $(src)/rust/sys/parameters FORCE
 	$(call if_changed_dep,bindgen)
 
 $(obj)/rust/rdma_dfx.o: $(bindings)
 
-# scripts/build-module names the kernel's binaries. The source must agree with them, and the
+# scripts/module/build-module names the kernel's binaries. The source must agree with them, and the
 # module attaches only to drivers with their build IDs.
-layouts := rust/bindings/layouts.o
-build-ids := $(obj)/rust/bindings/build-ids
-targets += $(layouts) rust/bindings/build-ids
+layouts := rust/sys/layouts.o
+build-ids := $(obj)/rust/sys/build-ids
+targets += $(layouts) rust/sys/build-ids
 CFLAGS_$(layouts) := -g -fno-eliminate-unused-debug-types
-CFLAGS_REMOVE_$(layouts) := $(CC_FLAGS_LTO) $(CC_FLAGS_CFI) -gsplit-dwarf -femit-struct-debug-baseonly
+CFLAGS_REMOVE_$(layouts) := -gsplit-dwarf -femit-struct-debug-baseonly
 
 quiet_cmd_check_layouts = LAYOUTS $@
-      cmd_check_layouts = $(PYTHON3) -B $(src)/scripts/module/check-layouts $< \
+      cmd_check_layouts = $(PYTHON3) -B $(src)/scripts/module/check-layouts $< --bindings $(bindings) \
 	--vmlinux $(wildcard $(VMLINUX)) --core $(CORE_KO) --driver rxe $(RXE_KO) \
 	$(if $(filter -DRDMA_DFX_HNS,$(ccflags-y)),--driver hns $(HNS_KO)) >$@
 
-$(build-ids): $(obj)/$(layouts) $(CORE_KO) $(RXE_KO) $(HNS_KO) $(wildcard $(VMLINUX)) FORCE
+$(build-ids): $(obj)/$(layouts) $(bindings) $(CORE_KO) $(RXE_KO) $(HNS_KO) \
+		$(wildcard $(VMLINUX)) FORCE
 	$(call if_changed,check_layouts)
 
 build-id = $(shell sed -n 's/^$(1) //p' $(build-ids))

@@ -18,7 +18,7 @@ test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run
 
 .PHONY: demo test test-unit test-rxe test-arm64 test-debug test-safety-debug test-long test-all
-.PHONY: bench lint help
+.PHONY: bench generate lint help
 
 demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
@@ -26,8 +26,12 @@ demo: ## boot a guest, load the module and show what it tells
 test: test-unit ## the unit tests, and the suites on the stock kernel
 	@scripts/vm -- pytest tests/rxe tests/hns tests/safety tests/docs
 
-test-unit: ## unit and property tests of the pure Rust, on the host
+test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
+	@scripts/toolchain -- pytest --noconftest tests/source
+
+generate: ## derive the C header and the decoder's tables from rust/diag
+	@scripts/toolchain -- sh -c 'rustc --edition 2021 -o /tmp/generate tools/generate/main.rs && /tmp/generate'
 
 rxe-suites := tests/rxe tests/docs/test_reference.py::test_rxe_attributes
 

@@ -4,18 +4,37 @@
 
 use kernel::prelude::*;
 
-mod bindings;
-mod compat;
-#[cfg(hns)]
-mod hns;
-mod ib;
-mod rxe;
+// From the top down. Each uses only those below it: see Documentation/architecture.md.
+mod drivers;
 
-static DRIVERS: &[&ib::Driver] = &[
-    &rxe::DRIVER,
+mod features;
+
+mod attach;
+
+mod ib;
+
+mod base;
+
+mod sys;
+
+mod diag;
+
+use attach::{client::Client, observer::Options, settings::Served};
+use base::compat;
+use features::monitor::Monitor;
+
+/// A device is served by the first of these that fits it.
+static DRIVERS: &[Served] = &[
+    Served::by::<Monitor<drivers::rxe::state::RxeBackend>>(),
     #[cfg(hns)]
-    &hns::DRIVER,
+    Served::by::<Monitor<drivers::hns::state::HnsBackend>>(),
 ];
+
+#[cfg(CONFIG_CFI)]
+compile_error!("CONFIG_CFI is not supported: our hooks' types do not hash like the core's ops");
+
+#[cfg(CONFIG_LTO)]
+compile_error!("CONFIG_LTO is not supported: it may inline the functions that we probe");
 
 #[cfg(CONFIG_PREEMPT_RT)]
 compile_error!("PREEMPT_RT is not supported: the probes take spinlocks with preemption off");
@@ -38,17 +57,18 @@ module! {
 }
 
 struct RdmaDfx {
-    _client: ib::Client,
+    _client: Client,
 }
 
 impl kernel::Module for RdmaDfx {
     fn init(module: &'static ThisModule) -> Result<Self> {
-        let options = ib::Options {
+        let options = Options {
             hw_counters: compat::is_on(&module_parameters::hw_counters),
             datapath: compat::is_on(&module_parameters::datapath),
         };
         Ok(Self {
-            _client: ib::Client::register(module, DRIVERS, options)?,
+            // SAFETY: Nothing can fail after this, and the module's exit drops `Self`.
+            _client: unsafe { Client::register(module, DRIVERS, options) }?,
         })
     }
 }

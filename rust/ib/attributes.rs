@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The table of `drv_*` attributes of one object.
+//! Writing the `drv_*` attributes of one object.
 
-use core::{
-    fmt::{self, Write},
-    net::Ipv6Addr,
-};
+use core::{fmt::Arguments, net::Ipv6Addr};
 
-use kernel::{prelude::*, str::NullTerminatedFormatter};
+use kernel::prelude::*;
 
 use super::reply::AdminReply;
-use crate::bindings::{self, nlattr};
+use crate::base::text::Text;
+use crate::diag::value::{Name, Value};
+use crate::sys::{self, nlattr};
 
 const NESTED: u16 = 1 << 15;
-const DRIVER_NEST: u16 = bindings::RDMA_NLDEV_ATTR_DRIVER as u16;
+const DRIVER_NEST: u16 = sys::RDMA_NLDEV_ATTR_DRIVER as u16;
 
 /// Takes the attributes of one object. One exists only for a caller with CAP_NET_ADMIN.
 pub(crate) struct Attributes<'a> {
@@ -31,7 +30,7 @@ impl<'a> Attributes<'a> {
     /// # Safety
     ///
     /// `driver_start` must be the reply's tail, now or before whole attributes were added.
-    pub(super) unsafe fn nest(
+    pub(crate) unsafe fn nest(
         reply: AdminReply<'a>,
         driver_start: *mut u8,
         fill: impl FnOnce(&mut Self),
@@ -64,109 +63,56 @@ impl<'a> Attributes<'a> {
     }
 
     /// Keeps what `query` puts if it succeeds, and otherwise shows only its errno.
-    pub(super) fn or_query_err(&mut self, query: impl FnOnce(&mut Self) -> Result) {
+    pub(crate) fn or_query_err(&mut self, query: impl FnOnce(&mut Self) -> Result) {
         let len = self.reply.len();
         if let Err(error) = query(self) {
             self.reply.trim(len);
-            self.put(c"query_err", error.to_errno().unsigned_abs());
+            self.number("query_err", u64::from(error.to_errno().unsigned_abs()));
         }
     }
 
-    fn append(&mut self, kind: u32, payload: &[u8]) {
-        self.overflowed = self.overflowed || self.reply.put(kind, payload).is_err();
+    fn append(&mut self, kind: u32, pieces: &[&[u8]]) {
+        self.overflowed = self.overflowed || self.reply.put(kind, pieces).is_err();
     }
 
-    fn append_string(&mut self, string: &CStr) {
-        self.append(
-            bindings::RDMA_NLDEV_ATTR_DRIVER_STRING,
-            string.to_bytes_with_nul(),
-        );
+    fn append_pair(&mut self, Name(start, end): Name, kind: u32, value: &[&[u8]]) {
+        let name = [start.as_bytes(), end.as_bytes(), b"\0"];
+        self.append(sys::RDMA_NLDEV_ATTR_DRIVER_STRING, &name);
+        self.append(kind, value);
     }
 
-    /// Adds an attribute, which rdmatool shows as `drv_<name>`. `None` adds nothing.
-    pub(crate) fn put(&mut self, name: &CStr, value: impl Value) {
-        value.put(name, self);
-    }
-}
-
-/// What an attribute can hold.
-pub(crate) trait Value {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>);
-}
-
-impl<T: Value> Value for Option<T> {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        if let Some(value) = self {
-            value.put(name, out);
-        }
-    }
-}
-
-/// A number. `rdma -j` would misprint one of more than 31 bits, so that is left out: what can get
-/// so large is a [`Count`].
-impl Value for u64 {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        if let Ok(number) = i32::try_from(self) {
-            out.append_string(name);
-            out.append(bindings::RDMA_NLDEV_ATTR_DRIVER_U32, &number.to_ne_bytes());
-        }
-    }
-}
-
-macro_rules! numbers {
-    ($($narrow:ty),+) => {$(
-        impl Value for $narrow {
-            fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-                u64::from(self).put(name, out);
+    /// Adds an attribute, which rdmatool shows with `drv_` in front of its name.
+    pub(crate) fn put(&mut self, name: impl Into<Name>, value: Value) {
+        let name = name.into();
+        match value {
+            Value::Number(number) => {
+                if let Ok(number) = i32::try_from(number) {
+                    let kind = sys::RDMA_NLDEV_ATTR_DRIVER_U32;
+                    self.append_pair(name, kind, &[&number.to_ne_bytes()]);
+                }
             }
+            Value::Text(text) => {
+                let kind = sys::RDMA_NLDEV_ATTR_DRIVER_STRING;
+                self.append_pair(name, kind, &[text.as_bytes(), b"\0"]);
+            }
+            Value::Count(count) => self.formatted(name, format_args!("{count}")),
+            Value::Hex(number) => self.formatted(name, format_args!("{number:#x}")),
+            Value::Gid(gid) => self.formatted(name, format_args!("{}", Ipv6Addr::from(gid))),
         }
-    )+};
-}
-numbers!(bool, u8, u16, u32);
-
-impl Value for &CStr {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        out.append_string(name);
-        out.append_string(self);
     }
-}
 
-impl Value for fmt::Arguments<'_> {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        // The longest is a PD's list of processes.
-        let mut buffer = [0; 160];
-        let whole = NullTerminatedFormatter::new(&mut buffer)
-            .is_some_and(|mut text| text.write_fmt(self).is_ok());
-        out.put(
-            name,
-            CStr::from_bytes_until_nul(&buffer).ok().filter(|_| whole),
-        );
+    /// Adds a number, unless it is `None`.
+    pub(crate) fn number(&mut self, name: &'static str, number: impl Into<Option<u64>>) {
+        if let Some(number) = number.into() {
+            self.put(name, Value::Number(number));
+        }
     }
-}
 
-/// A length or a count, as a decimal string.
-pub(crate) struct Count(pub(crate) u64);
-
-impl Value for Count {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        out.put(name, format_args!("{}", self.0));
-    }
-}
-
-/// A key or an address, as a string like `0x1f`.
-pub(crate) struct Hex(pub(crate) u64);
-
-impl Value for Hex {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        out.put(name, format_args!("{:#x}", self.0));
-    }
-}
-
-/// A GID, as the IPv6 address that it is in RoCE.
-pub(crate) struct Gid(pub(crate) [u8; 16]);
-
-impl Value for Gid {
-    fn put(self, name: &CStr, out: &mut Attributes<'_>) {
-        out.put(name, format_args!("{}", Ipv6Addr::from(self.0)));
+    /// Adds a string of up to 159 bytes, which is enough for a PD's list of processes.
+    pub(crate) fn formatted(&mut self, name: impl Into<Name>, text: Arguments<'_>) {
+        if let Some(text) = Text::<160>::new(text) {
+            let kind = sys::RDMA_NLDEV_ATTR_DRIVER_STRING;
+            self.append_pair(name.into(), kind, &[text.as_c_str().to_bytes_with_nul()]);
+        }
     }
 }

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Recognising a driver, and refusing one that we were not built for.
+//! Recognising a device's driver, and proving that it is the one that we were built for.
 
-use kernel::prelude::*;
-
-use super::{read, Backend, Device, Live, Options, ProbeSet};
-use crate::bindings;
+use super::{
+    device::{Brand, Device},
+    mr::DriverMr,
+    pd::Pd,
+    qp::Qp,
+};
+use crate::base::live::{read, Live};
+use crate::diag::verbs::QpState;
+use crate::sys;
 
 /// The sizes of a driver's private structures.
 #[derive(PartialEq)]
@@ -17,35 +22,63 @@ pub(crate) struct ObjectSizes {
     pub(crate) context: usize,
 }
 
-/// A driver that we have a backend for.
-pub(crate) struct Driver {
-    pub(crate) id: bindings::rdma_driver_id,
-    /// The name of its module.
-    pub(crate) module: &'static str,
+/// The one build of a driver whose private structures we can read.
+pub(crate) struct Build {
+    pub(crate) id: sys::rdma_driver_id,
     /// The build ID, in hex, of the binary that our build checked its source against.
     pub(crate) build_id: Option<&'static str>,
-    /// As our bindings have them.
+    /// The sizes that our bindings have.
     pub(crate) sizes: ObjectSizes,
-    /// What to probe in the driver while it has a device that we are attached to.
-    pub(crate) probes: fn(Options) -> ProbeSet,
-    /// Makes the backend for a device that passed [`Driver::check`]. It may not be registered yet.
-    pub(crate) attach: fn(Device<'_>, Options) -> Result<KBox<dyn Backend>>,
 }
 
-impl Driver {
-    /// The module that holds the driver's functions; `None` if it is built in.
-    pub(super) fn loaded_module(&self, device: Device<'_>) -> Option<&'static str> {
-        (!read!(device, ops.owner).is_null()).then_some(self.module)
-    }
+/// A device driver, and the facts about its objects that the core does not have.
+///
+/// No method may sleep.
+pub(crate) trait Driver: Brand {
+    /// The name of its module, for messages.
+    const MODULE: &'static str;
 
-    /// We read private structures, which mean nothing unless the layouts are the same.
-    pub(super) fn check(&self, device: Device<'_>) -> Result<(), &'static str> {
+    /// It is `None` if nothing private is read, and then every device counts as this driver's.
+    const BUILD: Option<Build>;
+
+    /// The device's number for the PD.
+    fn pd_number(pd: Pd<'_, Self>) -> u32;
+
+    /// The device's number for the MR.
+    fn mr_number(mr: DriverMr<'_, Self>) -> u32;
+
+    /// The state as the driver last saw it, without asking the hardware.
+    fn qp_state(qp: Qp<'_, Self>) -> QpState;
+}
+
+/// Whether the device says that it is this driver's.
+pub(crate) fn claims_to_be<D: Driver>(device: Device<'_>) -> bool {
+    D::BUILD.is_none_or(|build| build.id == read!(device.ops(), driver_id))
+}
+
+/// Brands a device, if it is this driver's and has the layouts that we were built for.
+///
+/// The error completes a sentence that begins with the name of the driver's module.
+pub(crate) fn identify<D: Driver>(device: Device<'_>) -> Result<Device<'_, D>, &'static str> {
+    if !claims_to_be::<D>(device) {
+        return Err("is not the driver of this device");
+    }
+    if let Some(build) = D::BUILD {
+        build.check(device)?;
+    }
+    // SAFETY: These are the checks that the invariant asks for.
+    Ok(unsafe { Device::from_raw(device.as_ptr()) })
+}
+
+impl Build {
+    fn check(&self, device: Device<'_>) -> Result<(), &'static str> {
+        let ops = device.ops();
         let running = ObjectSizes {
-            qp: read!(device, ops.size_ib_qp),
-            cq: read!(device, ops.size_ib_cq),
-            srq: read!(device, ops.size_ib_srq),
-            pd: read!(device, ops.size_ib_pd),
-            context: read!(device, ops.size_ib_ucontext),
+            qp: read!(ops, size_ib_qp),
+            cq: read!(ops, size_ib_cq),
+            srq: read!(ops, size_ib_srq),
+            pd: read!(ops, size_ib_pd),
+            context: read!(ops, size_ib_ucontext),
         };
         if running != self.sizes {
             return Err("has other structure sizes than the source that rdma_dfx was built from");
@@ -60,15 +93,15 @@ impl Driver {
 }
 
 fn has_build_id(device: Device<'_>, hex: &str) -> bool {
-    type BuildId = [u8; bindings::RDMA_DFX_BUILD_ID_SIZE as usize];
+    type BuildId = [u8; sys::RDMA_DFX_BUILD_ID_SIZE as usize];
 
-    let module = read!(device, ops.owner);
+    let module = read!(device.ops(), owner);
     if module.is_null() {
         return false;
     }
     // SAFETY: A driver stays loaded while it has a device. The helper returns null or the place
     // of a whole ID in the driver's memory.
-    let running = unsafe { Live::<BuildId>::nullable(bindings::rdma_dfx_build_id(module).cast()) };
+    let running = unsafe { Live::<BuildId>::nullable(sys::rdma_dfx_build_id(module).cast()) };
     running.is_some_and(|running| {
         let digits = running
             .get()

@@ -4,31 +4,34 @@
 
 use kernel::prelude::*;
 
-use super::{clock, details, part, Live};
-use crate::bindings::{self, sk_buff};
+use crate::base::{
+    clock,
+    live::{part, read, Live},
+};
+use crate::sys::{self, sk_buff};
 
 /// The core computes CAP_NET_ADMIN from the request and does not pass it to the ops, so a probe
 /// leaves it in the last byte of the reply's `cb`. A new message has zero there.
 const VERDICT: usize = 47;
-static_assert!(size_of::<bindings::netlink_skb_parms>() <= VERDICT);
+static_assert!(size_of::<sys::netlink_skb_parms>() <= VERDICT);
 
 /// A reply from nldev, to anyone.
 ///
 /// # Invariants
 ///
 /// The message is linear, and we are its only writer during `'a`.
-pub(super) struct Reply<'a>(Live<'a, sk_buff>);
+pub(crate) struct Reply<'a>(Live<'a, sk_buff>);
 
 impl<'a> Reply<'a> {
     /// # Safety
     ///
     /// `message` must be what nldev passed to a fill function that stays running during `'a`.
-    pub(super) unsafe fn new(message: *mut sk_buff) -> Self {
+    pub(crate) unsafe fn new(message: *mut sk_buff) -> Self {
         // SAFETY: nldev owns the message until it is filled.
         Self(unsafe { Live::new(message) })
     }
 
-    pub(super) fn as_ptr(&self) -> *mut sk_buff {
+    fn as_ptr(&self) -> *mut sk_buff {
         self.0.as_ptr()
     }
 
@@ -41,86 +44,92 @@ impl<'a> Reply<'a> {
     /// # Safety
     ///
     /// `admin` must be the core's `has_cap_net_admin` for this reply.
-    pub(super) unsafe fn record_verdict(&mut self, admin: bool) {
+    pub(crate) unsafe fn record_verdict(&mut self, admin: bool) {
         self.replace_verdict(admin);
     }
 
-    /// The only way to an [`AdminReply`]. With no recorded verdict the answer is `None`.
-    ///
-    /// It is also `None` if the request declines details, as rdmatool's do without `-dd`.
-    pub(super) fn for_admin(mut self) -> Option<AdminReply<'a>> {
-        (self.replace_verdict(false) && self.wants_details()).then_some(AdminReply(self))
+    /// This is the only way to an [`AdminReply`]. With no recorded verdict the answer is `None`.
+    pub(crate) fn for_admin(mut self) -> Option<AdminReply<'a>> {
+        self.replace_verdict(false).then_some(AdminReply(self))
     }
 
-    fn dump(&self) -> Option<Live<'a, bindings::netlink_callback>> {
+    fn dump(&self) -> Option<Live<'a, sys::netlink_callback>> {
         // SAFETY: A dump's state is in its socket, which the reply holds.
-        unsafe { Live::nullable(bindings::rdma_dfx_dump_of(self.as_ptr())) }
-    }
-
-    fn wants_details(&self) -> bool {
-        match self.dump() {
-            // SAFETY: A dump keeps its request.
-            Some(dump) => details::wanted_by(unsafe { Live::new(part!(dump, nlh).get()) }),
-            None => details::wanted_by_current(),
-        }
+        unsafe { Live::nullable(sys::rdma_dfx_dump_of(self.as_ptr())) }
     }
 
     /// Where the next attribute goes.
-    pub(super) fn tail(&self) -> *mut u8 {
+    pub(crate) fn tail(&self) -> *mut u8 {
         // SAFETY: By the type invariant.
-        unsafe { bindings::rdma_dfx_skb_tail_pointer(self.as_ptr()) }
+        unsafe { sys::rdma_dfx_skb_tail_pointer(self.as_ptr()) }
     }
 
-    fn put(&mut self, kind: u32, payload: &[u8]) -> Result {
-        let len = payload.len().try_into()?;
-        // SAFETY: We may write the message, and `nla_put` checks for room.
-        let ret = unsafe {
-            bindings::nla_put(self.as_ptr(), kind as c_int, len, payload.as_ptr().cast())
-        };
-        kernel::error::to_result(ret)
+    fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
+        let len: u16 = pieces.iter().map(|it| it.len()).sum::<usize>().try_into()?;
+        // SAFETY: We may write the message, and `nla_reserve` checks for room.
+        let header = unsafe { sys::nla_reserve(self.as_ptr(), kind as c_int, len.into()) };
+        if header.is_null() {
+            return Err(EMSGSIZE);
+        }
+        let mut payload: *mut u8 = header.wrapping_add(1).cast();
+        for piece in pieces {
+            // SAFETY: Room for all of the pieces follows the header.
+            unsafe { payload.copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
+            payload = payload.wrapping_add(piece.len());
+        }
+        Ok(())
     }
 }
 
 /// A reply to a caller who has CAP_NET_ADMIN, by the core's own verdict.
-pub(super) struct AdminReply<'a>(Reply<'a>);
+pub(crate) struct AdminReply<'a>(Reply<'a>);
 
 impl AdminReply<'_> {
-    pub(super) fn tail(&self) -> *mut u8 {
+    /// Where the next attribute goes.
+    pub(crate) fn tail(&self) -> *mut u8 {
         self.0.tail()
     }
 
+    /// The bytes in the message so far.
     pub(super) fn len(&self) -> u32 {
-        part!(self.0 .0, len).get()
+        read!(self.0 .0, len)
     }
 
-    pub(super) fn put(&mut self, kind: u32, payload: &[u8]) -> Result {
-        self.0.put(kind, payload)
+    /// Adds a netlink attribute whose payload is these pieces, one after the other.
+    pub(super) fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
+        self.0.put(kind, pieces)
+    }
+
+    /// The request of the dump that this is part of. A query for one object does not keep its own.
+    pub(crate) fn dump_request(&self) -> Option<Live<'_, sys::nlmsghdr>> {
+        // SAFETY: A dump keeps its request.
+        Some(unsafe { Live::new(read!(self.0.dump()?, nlh)) })
     }
 
     /// Takes back what was added since [`AdminReply::len`] was `len`.
     pub(super) fn trim(&mut self, len: u32) {
         // SAFETY: We may write the message, which is linear. It never grows by this.
-        unsafe { bindings::skb_trim(self.0.as_ptr(), len) };
+        unsafe { sys::skb_trim(self.0.as_ptr(), len) };
     }
 
     /// Uses up the room that is left, so that the core's next attribute does not fit. The core
     /// then drops the entry, with these bytes, and starts it again in a new message.
-    pub(super) fn exhaust(self) {
+    pub(crate) fn exhaust(self) {
         let message = self.0.as_ptr();
         // SAFETY: We may write the message, and take no more than its room.
         unsafe {
-            let room = bindings::rdma_dfx_skb_tailroom(message).unsigned_abs();
-            bindings::skb_put(message, room)
+            let room = sys::rdma_dfx_skb_tailroom(message).unsigned_abs();
+            sys::skb_put(message, room)
                 .cast::<u8>()
                 .write_bytes(0, room as usize);
         }
     }
 
-    /// When this dump first asked, in nanoseconds. `None` in a query for one object.
-    pub(super) fn dump_began(&mut self) -> Option<i64> {
-        let args = part!(self.0.dump()?, __bindgen_anon_1.args).as_ptr();
+    /// When this dump first asked, in nanoseconds. It is `None` in a query for one object.
+    pub(crate) fn dump_began(&mut self) -> Option<i64> {
+        let dump = self.0.dump()?;
         // SAFETY: The dump's mutex is held, and its `args` start as zero. nldev uses the first.
-        let [.., began] = unsafe { &mut *args };
+        let [.., began] = unsafe { &mut *part!(dump, __bindgen_anon_1.args).as_ptr() };
         if *began == 0 {
             *began = clock::nanoseconds() as c_long;
         }
@@ -135,11 +144,12 @@ impl<'a> RawReply<'a> {
     /// # Safety
     ///
     /// `reply` must have been passed to a `fill_res_*_entry_raw` op.
-    pub(super) unsafe fn new(reply: Reply<'a>) -> Self {
+    pub(crate) unsafe fn new(reply: Reply<'a>) -> Self {
         Self(reply)
     }
 
+    /// Adds the object's record.
     pub(crate) fn put(mut self, record: &[u8]) -> Result {
-        self.0.put(bindings::RDMA_NLDEV_ATTR_RES_RAW, record)
+        self.0.put(sys::RDMA_NLDEV_ATTR_RES_RAW, &[record])
     }
 }

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
 use crate::{
-    model::{
-        cause::{key_fault, of_request, Cause, Receive, Refusal, Region},
+    diag::{
+        cause::Cause,
+        evidence::{Evidence, FailedRequest},
+        region::{KeyFault, Region},
+        rejection::{Receive, Rejection},
+        verbs::{Access, Status},
         wire::{Nak, Opcode, Target},
     },
     random::for_all,
@@ -27,7 +31,13 @@ fn statuses_of_failed_requests() {
         (0xdead_beef, true, Some(Cause::Unknown)),
     ];
     for (status, bad_buffer, cause) in table {
-        assert_eq!(of_request(status, || bad_buffer), cause, "status {status}");
+        let request = FailedRequest {
+            status: Status(status),
+            bad_buffer,
+            ..Default::default()
+        };
+        let verdict = Evidence::Request(request).verdict();
+        assert_eq!(verdict.map(|it| it.cause), cause, "status {status}");
     }
 }
 
@@ -36,7 +46,7 @@ fn a_range_is_judged_as_wide_integers_would() {
     for_all(|random| {
         let start = [0, random.u64(), u64::MAX - 50][random.below(3) as usize];
         let region = Region {
-            access: 6,
+            access: Access(6),
             start,
             len: random.below(50).into(),
         };
@@ -50,30 +60,39 @@ fn a_range_is_judged_as_wide_integers_would() {
             && u128::from(address) + u128::from(target.len)
                 <= u128::from(start) + u128::from(region.len);
         assert_eq!(
-            key_fault(Some(region), target, 2),
-            (!inside).then_some(Cause::RkeyRange)
+            KeyFault::of(Some(region), target, Access(2)),
+            (!inside).then_some(KeyFault::Range)
         );
-        assert_eq!(key_fault(Some(region), target, 8), Some(Cause::RkeyRights));
-        assert_eq!(key_fault(None, target, 2), Some(Cause::RkeyUnknown));
+        assert_eq!(
+            KeyFault::of(Some(region), target, Access(8)),
+            Some(KeyFault::Rights)
+        );
+        assert_eq!(
+            KeyFault::of(None, target, Access(2)),
+            Some(KeyFault::Unknown)
+        );
     });
 }
 
 /// On a path of 256 bytes, with 300 left of any write, and a writable MR of 1,000 at the target.
 fn cause(nak: Option<Nak>, previous: Option<u8>, bytes: &[u8], receive: Option<Receive>) -> Cause {
-    let refusal = Refusal {
-        request: packet(bytes),
-        nak,
-        mtu: 256,
-        previous: previous.map(Opcode),
-        remainder: Target { len: 300, ..TARGET },
-        receive,
-    };
+    let request = packet(bytes);
+    let target = request.target().unwrap_or(Target { len: 300, ..TARGET });
     let region = Region {
-        access: 2,
+        access: Access(2),
         start: TARGET.address,
         len: 1000,
     };
-    refusal.cause(|key| (key == TARGET.key).then_some(region))
+    let rejection = Rejection {
+        request,
+        nak,
+        mtu: 256,
+        previous: previous.map(Opcode),
+        target,
+        region: (target.key == TARGET.key).then_some(region),
+        receive,
+    };
+    Evidence::Rejection(rejection).verdict().unwrap().cause
 }
 
 #[test]

@@ -2,15 +2,15 @@
 
 //! The decoder of hns contexts. `tests/hns` checks each field's place, through the real driver.
 
-#[path = "../../rust/hns/decode.rs"]
-mod decode;
-#[path = "../../rust/hns/layout.rs"]
-mod layout;
-
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::random::{for_all, Random};
-use decode::{Chip, Put, QpShape, Record, Value};
+use crate::{
+    diag::{
+        hns::decode::{self, Chip, Doorbell, QpShape},
+        value::{Name, Put, Value},
+    },
+    random::{for_all, Random},
+};
 
 type Shown = BTreeMap<&'static str, Value>;
 
@@ -25,14 +25,13 @@ const STATE_RTS: (usize, u64) = (477, 3);
 
 fn shown(decode: impl FnOnce(Put<'_>)) -> Shown {
     let mut all = Shown::new();
-    decode(&mut |name, value| {
-        let name = name.to_str().unwrap();
+    decode(&mut |Name(name, _), value| {
         assert_eq!(all.insert(name, value), None, "{name} is repeated");
     });
     all
 }
 
-fn qp(context: &[u8; 512], chip: Chip, shape: QpShape, record: Record) -> Shown {
+fn qp(context: &[u8; 512], chip: Chip, shape: QpShape, record: Doorbell) -> Shown {
     shown(|put| decode::qp(context, chip, shape, record, put))
 }
 

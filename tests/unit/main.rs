@@ -3,10 +3,11 @@
 //! Tests, on the host, of the parts of the module that do not use the kernel.
 
 #[allow(dead_code, reason = "the kernel side uses more of it")]
-#[path = "../../rust/rxe/model/mod.rs"]
-mod model;
+#[path = "../../rust/diag/mod.rs"]
+mod diag;
 
 mod cause;
+mod counts;
 mod hns;
 mod random;
 mod record;

@@ -3,9 +3,28 @@
 //! The offsets here are those of version 1, and must never change.
 
 use crate::{
-    model::{cause::Cause, ring::Ring, snapshot::*, wait::SendWait},
+    diag::{
+        cause::Cause,
+        column::{Gid, Hex},
+        counts::{Count, QpCounts},
+        field::Report,
+        record::{Record, VERSION},
+        report::*,
+        ring::Ring,
+        verbs::{Access, MrStatus, QpState, QpType},
+        wait::SendWait,
+    },
     random::for_all,
 };
+
+fn record(report: &impl Report) -> Vec<u8> {
+    Record::of(report).bytes().to_vec()
+}
+
+/// The first word of a record of this type.
+fn start(record_type: u32) -> u32 {
+    (record_type << 16) | u32::from(VERSION)
+}
 
 fn words<const N: usize>(record: &[u8], offset: usize) -> [u32; N] {
     std::array::from_fn(|n| u32::from_le_bytes(*record[offset + 4 * n..].first_chunk().unwrap()))
@@ -17,61 +36,72 @@ fn longs<const N: usize>(record: &[u8], offset: usize) -> [u64; N] {
 
 #[test]
 fn a_full_qp() {
+    use Count::*;
     for_all(|random| {
         let w: [u32; 13] = std::array::from_fn(|_| random.u32());
-        let counts = std::array::from_fn(|_| random.u64());
-        let record = QpSnapshot {
-            number: w[0],
-            kind: w[1],
-            state: w[2],
-            tx_cqn: w[3],
-            rx_cqn: w[4],
-            sq: Ring::new(9, 2, 7, 12),
+        let counts = QpCounts(std::array::from_fn(|_| random.u64()));
+        let record = record(&QpReport {
+            qpn: Some(w[0]),
+            qp_type: Some(QpType::Uc),
+            state: Some(QpState::Draining),
+            tx_cqn: Some(w[3]),
+            rx_cqn: Some(w[4]),
+            sq: Some(Ring::new(9, 2, 7, 12)),
             rq: Some(Ring::new(3, 4, 15, 8)),
             srqn: Some(w[5]),
             mtu: Some(w[6]),
-            path: Some(Path {
-                dest_qpn: w[7],
-                resp_psn: w[8],
-                sgid_idx: 5,
-                sgid: [1; 16],
-                dgid: [2; 16],
-            }),
+            dest_qpn: Some(w[7]),
+            resp_psn: Some(w[8]),
+            sgid_idx: Some(5),
+            sgid: Some(Gid([1; 16])),
+            dgid: Some(Gid(std::array::from_fn(|n| n as u8))),
             req_psn: Some(w[9]),
-            retries: Some(Retries {
-                unacked_psn: w[10],
-                ack_timeout: 14,
-                retry_cnt: w[11],
-                rnr_cnt: w[12],
-            }),
-            cause: Some(Cause::RkeyRange),
-            traffic: Some(Traffic {
-                sq_wait: SendWait::Window,
-                idle_ms: 1 << 40,
-                counts,
-            }),
-        }
-        .record();
+            unacked_psn: Some(w[10]),
+            ack_timeout: Some(14),
+            retry_cnt: Some(w[11]),
+            rnr_cnt: Some(w[12]),
+            err_cause: Some(Cause::RkeyRange),
+            sq_wait: Some(SendWait::Window),
+            idle_ms: Some(1 << 40),
+            counts: Some(counts),
+            ..Default::default()
+        });
+        let len = record.len() as u32;
         assert_eq!(
             words(&record, 0),
-            [0x1_0001, 240, w[0], 0xff, w[1], w[2], w[3], w[4]]
+            [start(1), len, w[0], 0xff, 3, 4, w[3], w[4]]
         );
         assert_eq!(words(&record, 32), [1, 2, 3, 12, 3, 4, 4, 8]);
         assert_eq!(words(&record, 64), [w[5], w[6], w[7], w[8], 5]);
-        assert_eq!(record[84..116], [[1; 16], [2; 16]].concat());
+        assert_eq!(record[84..116], [vec![1; 16], (0..16).collect()].concat());
         assert_eq!(words(&record, 116), [w[9], w[10], 14, w[11], w[12], 13, 5]);
         assert_eq!(longs(&record, 144), [1 << 40]);
-        assert_eq!(longs(&record, 152), counts);
+        let stored = [
+            TxPackets,
+            TxBytes,
+            RxPackets,
+            RxBytes,
+            Resends,
+            RnrNaksReceived,
+            RnrNaksSent,
+            SequenceNaksReceived,
+            SequenceNaksSent,
+            ErrorCqes,
+            FlushedCqes,
+        ];
+        assert_eq!(
+            longs(&record, 152),
+            stored.map(|it| counts.get(it).unwrap())
+        );
     });
 }
 
 #[test]
 fn what_is_not_known_is_zero_and_not_valid() {
-    let record = QpSnapshot {
+    let record = record(&QpReport {
         mtu: Some(0),
         ..Default::default()
-    }
-    .record();
+    });
     assert_eq!(words(&record, 12), [1 << 2]);
     assert_eq!(record[16..], [0; 224]);
 }
@@ -81,47 +111,35 @@ fn an_mr() {
     for_all(|random| {
         let (lkey, len, iova) = (random.u32(), random.u64(), random.u64());
         let known = random.below(2);
-        let mr = MrSnapshot {
-            number: 7,
-            status: MrStatus::Valid,
-            lkey,
-            access: 5,
-            windows: 3,
-            len,
-            pages: 1 << 33,
-            iova: (known == 1).then_some(iova),
-        };
-        assert_eq!(
-            words(&mr.record(), 0),
-            [0x2_0001, 56, 7, known, 2, lkey, 5, 3]
-        );
-        assert_eq!(
-            longs(&mr.record(), 32),
-            [len, 1 << 33, iova * u64::from(known)]
-        );
+        let mr = record(&MrReport {
+            mrn: Some(7),
+            status: Some(MrStatus::Valid),
+            lkey: Some(Hex(lkey)),
+            access: Some(Access(5)),
+            mws: Some(3),
+            len: Some(len),
+            size: Some(1 << 33),
+            iova: (known == 1).then_some(Hex(iova)),
+        });
+        assert_eq!(words(&mr, 0), [start(2), 56, 7, known, 2, lkey, 5, 3]);
+        assert_eq!(longs(&mr, 32), [len, 1 << 33, iova * u64::from(known)]);
     });
 }
 
 #[test]
 fn a_cq_and_an_srq() {
-    let ring = Ring::new(5, 6, 31, 4);
-    let cq = CqSnapshot {
-        number: 8,
-        ring,
-        armed: true,
+    let ring = Some(Ring::new(5, 6, 31, 4));
+    let cq = record(&CqReport {
+        cqn: Some(8),
+        cq: ring,
+        armed: Some(1),
         overflows: Some((1 << 32) | 9),
-    };
-    assert_eq!(
-        words(&cq.record(), 0),
-        [0x3_0001, 48, 8, 1, 5, 6, 5, 4, 1, 0, 9, 1]
-    );
-    let srq = SrqSnapshot {
-        number: 2,
-        ring,
-        limit: 17,
-    };
-    assert_eq!(
-        words(&srq.record(), 0),
-        [0x4_0001, 40, 2, 0, 5, 6, 5, 4, 17, 0]
-    );
+    });
+    assert_eq!(words(&cq, 0), [start(3), 48, 8, 1, 5, 6, 5, 4, 1, 0, 9, 1]);
+    let srq = record(&SrqReport {
+        srqn: Some(2),
+        srq: ring,
+        srq_limit: Some(17),
+    });
+    assert_eq!(words(&srq, 0), [start(4), 40, 2, 0, 5, 6, 5, 4, 17, 0]);
 }

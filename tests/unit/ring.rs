@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::{model::ring::Ring, random::for_all};
+use crate::{diag::ring::Ring, random::for_all};
 
 #[test]
 fn used_is_what_was_posted_and_not_consumed() {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 use crate::{
-    model::{
+    diag::{
         wait::{NextRequest, Permit, SendQueue, SendWait, Sequence},
         wire::Psn,
     },

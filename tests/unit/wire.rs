@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 use crate::{
-    model::wire::{Nak, Opcode, Packet, Psn, Target},
+    diag::wire::{Nak, Opcode, Packet, Psn, Target},
     random::for_all,
 };
 
@@ -148,7 +148,7 @@ fn targets_and_payloads_by_opcode() {
             len.map(|len| Target { len, ..TARGET }),
             "{name}"
         );
-        assert_eq!(packet.access(), access, "{name}");
+        assert_eq!(packet.access().0, access, "{name}");
     }
 }
 

@@ -11,15 +11,6 @@
 
 #include <linux/types.h>
 
-#define RDMA_DFX_RAW_VERSION 1
-
-enum rdma_dfx_raw_type {
-	RDMA_DFX_RAW_QP = 1,
-	RDMA_DFX_RAW_MR = 2,
-	RDMA_DFX_RAW_CQ = 3,
-	RDMA_DFX_RAW_SRQ = 4,
-};
-
 struct rdma_dfx_raw_header {
 	__le16 version;
 	__le16 type;	/* enum rdma_dfx_raw_type */
@@ -35,15 +26,15 @@ struct rdma_dfx_raw_ring {
 	__le32 buf_sz;	/* KiB */
 };
 
-enum rdma_dfx_sq_wait {
-	RDMA_DFX_WAIT_NONE = 0,
-	RDMA_DFX_WAIT_ACK = 1,
-	RDMA_DFX_WAIT_RNR = 2,
-	RDMA_DFX_WAIT_FENCE = 3,
-	RDMA_DFX_WAIT_RD_ATOMIC = 4,
-	RDMA_DFX_WAIT_WINDOW = 5,
-	RDMA_DFX_WAIT_BACKPRESSURE = 6,
-	RDMA_DFX_WAIT_STATE = 7,
+/* "make generate" writes the lines from here, from the tables in rust/diag. */
+
+#define RDMA_DFX_RAW_VERSION 1
+
+enum rdma_dfx_raw_type {
+	RDMA_DFX_RAW_QP = 1,
+	RDMA_DFX_RAW_MR = 2,
+	RDMA_DFX_RAW_CQ = 3,
+	RDMA_DFX_RAW_SRQ = 4,
 };
 
 enum rdma_dfx_err_cause {
@@ -65,9 +56,29 @@ enum rdma_dfx_err_cause {
 	RDMA_DFX_CAUSE_LENGTH = 15,
 	RDMA_DFX_CAUSE_INVALID_REQUEST = 16,
 	RDMA_DFX_CAUSE_CQ_OVERFLOW = 17,
+	RDMA_DFX_CAUSE_WQ_CATASTROPHIC = 18,
+	RDMA_DFX_CAUSE_ACCESS_VIOLATION = 19,
+	RDMA_DFX_CAUSE_XRCD_VIOLATION = 20,
+	RDMA_DFX_CAUSE_INVALID_XRCETH = 21,
 };
 
-/* Each bit covers the fields from the one that names it to the next such. */
+enum rdma_dfx_sq_wait {
+	RDMA_DFX_WAIT_NONE = 0,
+	RDMA_DFX_WAIT_ACK = 1,
+	RDMA_DFX_WAIT_RNR = 2,
+	RDMA_DFX_WAIT_FENCE = 3,
+	RDMA_DFX_WAIT_RD_ATOMIC = 4,
+	RDMA_DFX_WAIT_WINDOW = 5,
+	RDMA_DFX_WAIT_BACKPRESSURE = 6,
+	RDMA_DFX_WAIT_STATE = 7,
+};
+
+enum rdma_dfx_mr_status {
+	RDMA_DFX_MR_INVALID = 0,
+	RDMA_DFX_MR_FREE = 1,
+	RDMA_DFX_MR_VALID = 2,
+};
+
 enum rdma_dfx_raw_qp_valid {
 	RDMA_DFX_QP_HAS_RQ = 1 << 0,
 	RDMA_DFX_QP_HAS_SRQ = 1 << 1,
@@ -90,35 +101,29 @@ struct rdma_dfx_raw_qp {
 	__le32 srqn;			/* RDMA_DFX_QP_HAS_SRQ */
 	__le32 mtu;			/* RDMA_DFX_QP_HAS_MTU */
 	__le32 dest_qpn;		/* RDMA_DFX_QP_HAS_PATH */
-	__le32 resp_psn;
-	__le32 sgid_idx;
-	__u8 sgid[16];
-	__u8 dgid[16];
+	__le32 resp_psn;		/* RDMA_DFX_QP_HAS_PATH */
+	__le32 sgid_idx;		/* RDMA_DFX_QP_HAS_PATH */
+	__u8 sgid[16];			/* RDMA_DFX_QP_HAS_PATH */
+	__u8 dgid[16];			/* RDMA_DFX_QP_HAS_PATH */
 	__le32 req_psn;			/* RDMA_DFX_QP_HAS_REQ_PSN */
 	__le32 unacked_psn;		/* RDMA_DFX_QP_HAS_RETRIES */
-	__le32 ack_timeout;
-	__le32 retry_cnt;
-	__le32 rnr_cnt;
-	__le32 err_cause;		/* RDMA_DFX_QP_HAS_CAUSE */
-	__le32 sq_wait;			/* RDMA_DFX_QP_HAS_TRAFFIC */
-	__le64 idle_ms;
-	__le64 tx_pkts;
-	__le64 tx_bytes;
-	__le64 rx_pkts;
-	__le64 rx_bytes;
-	__le64 retrans_pkts;
-	__le64 rnr_naks_rcvd;
-	__le64 rnr_naks_sent;
-	__le64 seq_naks_rcvd;
-	__le64 seq_naks_sent;
-	__le64 error_cqes;
-	__le64 flushed_cqes;
-};
-
-enum rdma_dfx_mr_status {
-	RDMA_DFX_MR_INVALID = 0,
-	RDMA_DFX_MR_FREE = 1,
-	RDMA_DFX_MR_VALID = 2,
+	__le32 ack_timeout;		/* RDMA_DFX_QP_HAS_RETRIES */
+	__le32 retry_cnt;		/* RDMA_DFX_QP_HAS_RETRIES */
+	__le32 rnr_cnt;			/* RDMA_DFX_QP_HAS_RETRIES */
+	__le32 err_cause;		/* RDMA_DFX_QP_HAS_CAUSE, enum rdma_dfx_err_cause */
+	__le32 sq_wait;			/* RDMA_DFX_QP_HAS_TRAFFIC, enum rdma_dfx_sq_wait */
+	__le64 idle_ms;			/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 tx_pkts;			/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 tx_bytes;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 rx_pkts;			/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 rx_bytes;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 retrans_pkts;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 rnr_naks_rcvd;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 rnr_naks_sent;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 seq_naks_rcvd;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 seq_naks_sent;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 error_cqes;		/* RDMA_DFX_QP_HAS_TRAFFIC */
+	__le64 flushed_cqes;		/* RDMA_DFX_QP_HAS_TRAFFIC */
 };
 
 enum rdma_dfx_raw_mr_valid {
@@ -154,5 +159,7 @@ struct rdma_dfx_raw_srq {
 	__le32 srq_limit;
 	__le32 reserved;
 };
+
+/* "make generate" writes the lines up to here. */
 
 #endif /* _UAPI_RDMA_DFX_H */

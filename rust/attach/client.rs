@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The module as a client of the RDMA core.
+
+use kernel::{error::to_result, prelude::*, types::Opaque};
+
+use super::{
+    attachment, driver_probes,
+    gate::{Fill, Query},
+    in_module::InModule,
+    observer::Options,
+    probe::probe_list,
+    probe_group::{ProbeChoice, ProbeGroup},
+    registration::{self, Registering},
+    settings::{Served, Settings, SETTINGS},
+};
+use crate::base::{compat, map};
+use crate::ib::{context::Contexts, cq::Cqs, device::Device, mr::Mrs, pd::Pds, qp::Qps, srq::Srqs};
+use crate::sys;
+
+/// # Invariants
+///
+/// The client is registered.
+struct Registration(Pin<KBox<Opaque<sys::ib_client>>>);
+
+// SAFETY: Any thread may unregister a client.
+unsafe impl Send for Registration {}
+// SAFETY: A shared reference to it allows nothing.
+unsafe impl Sync for Registration {}
+
+impl Registration {
+    fn new() -> Result<Self> {
+        let client = Opaque::new(sys::ib_client {
+            name: c"rdma_dfx".as_char_ptr(),
+            add: Some(add),
+            remove: Some(remove),
+            ..Default::default()
+        });
+        let client = KBox::pin(client, GFP_KERNEL)?;
+        // SAFETY: The client stays in place until `drop` unregisters it.
+        to_result(unsafe { sys::ib_register_client(client.get()) })?;
+        Ok(Self(client))
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        // SAFETY: By the type invariant.
+        unsafe { sys::ib_unregister_client(self.0.get()) };
+    }
+}
+
+/// Waits, when dropped, until nothing will run the module's code again.
+struct Quiescence;
+
+impl Drop for Quiescence {
+    fn drop(&mut self) {
+        InModule::drain();
+        // SAFETY: It can be called wherever we can sleep.
+        unsafe { sys::rcu_barrier() };
+    }
+}
+
+probe_list! {
+    /// Every probe in the core.
+    struct CoreProbes(
+        Fill<Qps>, Fill<Mrs>, Fill<Cqs>, Fill<Srqs>, Fill<Pds>, Fill<Contexts>,
+        Query<Qps>, Query<Mrs>, Query<Cqs>, Query<Srqs>, Query<Pds>, Query<Contexts>,
+        Registering,
+    );
+}
+
+/// Serves the devices of the given drivers, present and future, until it is dropped.
+pub(crate) struct Client {
+    // They are dropped in this order.
+    _core_probes: ProbeGroup,
+    _registration: Registration,
+    _quiescence: Quiescence,
+}
+
+impl Client {
+    /// It succeeds once at most.
+    ///
+    /// # Safety
+    ///
+    /// It must be the last step of the module's `init` that can fail, and the module's exit must
+    /// drop the result.
+    pub(crate) unsafe fn register(
+        module: &'static ThisModule,
+        drivers: &'static [Served],
+        options: Options,
+    ) -> Result<Self> {
+        if !SETTINGS.populate(Settings {
+            module,
+            options,
+            drivers,
+        }) {
+            return Err(EEXIST);
+        }
+        // SAFETY: We get here once, and nothing has been registered that would take the locks.
+        unsafe {
+            map::WRITERS.init();
+            driver_probes::PROBED.init();
+            registration::DIVERTED.init();
+        }
+
+        let _quiescence = Quiescence;
+        let _registration = Registration::new()?;
+        // These come last, because from here on a new device can pin the module.
+        let probes = ProbeChoice::of::<CoreProbes>();
+        // SAFETY: By the contract, and we use the core's symbols, so it goes after us.
+        let _core_probes = unsafe { probes.set() }.map_err(|error| {
+            pr_err!("not loading: {error}\n");
+            error.errno()
+        })?;
+        Ok(Self {
+            _core_probes,
+            _registration,
+            _quiescence,
+        })
+    }
+}
+
+/// # Safety
+///
+/// Only the core may call it, as `ib_client.add`.
+unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
+    // SAFETY: The core holds a reference on the device.
+    let device: Device<'_> = unsafe { Device::from_raw(device) };
+    let Some((settings, driver)) = Settings::of(device) else {
+        return compat::unsupported().to_errno();
+    };
+    if attachment::of(device).is_some() {
+        return 0;
+    }
+    // SAFETY: It has no attachment. When we return 0, the core calls `remove` before the device or
+    // the client goes.
+    if let Err(error) = unsafe { (driver.attach)(device, settings.options, false) } {
+        pr_err!("{device}: left alone: {error}\n");
+        return ENODEV.to_errno();
+    }
+    if settings.options.hw_counters {
+        pr_info!(
+            "{device}: attached without counters; to get them, add the link again or reload {}\n",
+            driver.module
+        );
+    }
+    0
+}
+
+/// # Safety
+///
+/// Only the core may call it, as `ib_client.remove`.
+unsafe extern "C" fn remove(device: *mut sys::ib_device, _data: *mut c_void) {
+    // SAFETY: The core holds a reference on the device.
+    let device: Device<'_> = unsafe { Device::from_raw(device) };
+    // Counters are in use for longer than this, and across a move to another namespace.
+    if let Some(attachment) = attachment::of(device).filter(|found| !found.has_counters()) {
+        // SAFETY: It is the device's attachment, and has no counters.
+        unsafe { attachment.detach(device) };
+    }
+}

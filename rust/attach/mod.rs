@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Getting into a live kernel, and out of it again.
+//!
+//! A [`client::Client`] attaches an [`observer::Observer`] to each device of a known driver. Every
+//! call from the core arrives in this folder, and leaves it as a safe call of the observer.
+
+pub(crate) mod attachment;
+mod call;
+pub(crate) mod client;
+mod counter_table;
+pub(crate) mod cq_table;
+mod details;
+mod driver_probes;
+mod error;
+mod gate;
+mod hooks;
+mod in_module;
+mod install;
+pub(crate) mod observer;
+mod ops;
+pub(crate) mod probe;
+pub(crate) mod probe_group;
+pub(crate) mod qp_table;
+mod registration;
+pub(crate) mod settings;
+mod symbols;

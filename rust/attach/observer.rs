@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the layers above implement, to hear from a device and to answer for it.
+
+use kernel::prelude::*;
+
+use super::{
+    probe_group::ProbeChoice,
+    qp_table::{DeviceQps, QpTable, Watch},
+};
+use crate::base::rcu::Rcu;
+use crate::diag::{
+    counts::QpCounts,
+    value::Name,
+    verbs::{Access, QpType},
+};
+use crate::ib::{
+    attributes::Attributes,
+    context::Contexts,
+    cq::{Cq, Cqs},
+    device::{Device, Registered},
+    driver::Driver,
+    mr::Mrs,
+    pd::Pds,
+    qp::{Modification, Qp, Qps},
+    reply::RawReply,
+    restrack::Listed,
+    srq::Srqs,
+};
+
+/// The module's parameters.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub(crate) hw_counters: bool,
+    pub(crate) datapath: bool,
+}
+
+/// A verb other than `modify_qp` that has returned, and how it went.
+///
+/// It has only numbers, since the objects may be unfinished or gone by then.
+pub(crate) enum Verb {
+    CreateQp(Result<NewQp>),
+    DestroyQp {
+        qpn: u32,
+    },
+    AllocPd {
+        pdn: Result<u32>,
+    },
+    DeallocPd {
+        pdn: u32,
+    },
+    RegisterMr(Result<MrFacts>, Access),
+    /// The number is an `enum ib_mr_rereg_flags`.
+    ReregisterMr(MrFacts, u32),
+    DeregisterMr {
+        mrn: u32,
+        len: u64,
+    },
+}
+
+/// A QP that has just been made. Its numbers are the device's.
+pub(crate) struct NewQp {
+    pub(crate) qpn: u32,
+    pub(crate) transport: QpType,
+    pub(crate) pdn: u32,
+}
+
+/// An MR that has just been made or changed. Its numbers are the device's.
+pub(crate) struct MrFacts {
+    pub(crate) mrn: u32,
+    pub(crate) pdn: u32,
+    pub(crate) len: u64,
+}
+
+/// An object for which nldev calls an op of the driver's.
+pub(crate) enum Dumped<'a, D> {
+    Qp(Listed<'a, Qps, D>),
+    Mr(Listed<'a, Mrs, D>),
+    Cq(Listed<'a, Cqs, D>),
+    Srq(Listed<'a, Srqs, D>),
+}
+
+/// An object that others lie under. nldev has no op for these.
+pub(crate) enum Owner<'a, D> {
+    Pd(Listed<'a, Pds, D>),
+    Context(Listed<'a, Contexts, D>),
+}
+
+/// Takes the name and the value of each counter in turn.
+pub(crate) type Counters<'a> = &'a mut dyn FnMut(Name, u64);
+
+/// Our presence on one device.
+///
+/// Methods may sleep unless they say otherwise, and may run at once on several CPUs, even for one
+/// object. An observer is dropped in softirq context.
+pub(crate) trait Observer: Sized + Send + Sync + 'static {
+    /// The driver whose devices it serves.
+    type Driver: Driver;
+
+    /// What it keeps for each QP.
+    type Watch: Watch;
+
+    /// Where those are kept.
+    fn qps() -> &'static QpTable<Self::Driver, Self::Watch>;
+
+    /// What to probe in the driver while we are attached to any of its devices.
+    fn probes(options: Options) -> Option<ProbeChoice>;
+
+    /// Makes the observer for a new device.
+    fn new(options: Options) -> impl PinInit<Self>;
+
+    /// Makes the watch for a QP that is new, or that was there before us.
+    fn new_watch(qp: Qp<'_, Self::Driver>) -> Result<Self::Watch>;
+
+    /// Whether it wants [`Observer::cq_overflowed`] for the device's CQs.
+    fn watches_cqs(&self) -> bool;
+
+    /// The driver says that a CQ is full. This must not sleep.
+    fn cq_overflowed(cq: Cq<'_, Self::Driver>, rcu: Rcu<'_>);
+
+    /// A verb has returned.
+    fn verb_returned(&self, device: Device<'_, Self::Driver>, verb: Verb);
+
+    /// A `modify_qp` has returned.
+    fn modify_returned(&self, qp: Qp<'_, Self::Driver>, change: &Modification, result: Result);
+
+    /// Adds an object's attributes. An entry that does not fit its message is filled again, so this
+    /// must change nothing.
+    fn describe(&self, object: Dumped<'_, Self::Driver>, out: &mut Attributes<'_>);
+
+    /// Adds an owner's attributes, and must not sleep. `dump_began` tells one dump from the next.
+    fn describe_owner(
+        &self,
+        owner: Owner<'_, Self::Driver>,
+        dump_began: Option<i64>,
+        out: &mut Attributes<'_>,
+    );
+
+    /// Adds an object's raw record, where the driver has no raw dump of its own.
+    fn record(&self, object: Dumped<'_, Self::Driver>, out: RawReply<'_>) -> Result;
+
+    /// Reports each port counter. The names and their order must be the same every time.
+    fn port_counters(
+        &self,
+        device: Registered<'_, Self::Driver>,
+        qps: &DeviceQps<Self::Driver, Self::Watch>,
+        report: Counters<'_>,
+    );
+
+    /// Reports each counter of a set with these sums, likewise. With none, the device has no sets.
+    fn set_counters(&self, sums: &QpCounts, report: Counters<'_>);
+
+    /// A QP was not bound to a counter set, because the set was full.
+    fn bind_refused(&self);
+}

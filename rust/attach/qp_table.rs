@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What we keep for each QP, from its creation to its destruction.
+//!
+//! Only the hooks add and remove entries. That is what lets safe code get from an address back to
+//! a QP: an entry knows whether its QP is still there.
+
+use core::marker::PhantomData;
+
+use kernel::{new_mutex, prelude::*, sync::Mutex};
+
+use crate::base::{
+    irq_lock::{new_irq_lock, IrqLock},
+    map::AddressMap,
+    rcu::Rcu,
+};
+use crate::diag::counts::QpCounts;
+use crate::ib::{
+    device::{Brand, Device},
+    qp::Qp,
+};
+
+/// What an observer keeps for one QP. It is dropped in softirq context.
+pub(crate) trait Watch: Send + Sync + 'static {
+    /// The QP's counts so far. None of them ever goes back.
+    fn counts(&self) -> QpCounts;
+}
+
+/// `watch` comes first, so that finding the entry is finding it.
+#[repr(C)]
+#[pin_data]
+struct Entry<W> {
+    watch: W,
+    /// The address of the QP's device.
+    device: usize,
+    /// It turns false before the driver begins to destroy the QP, or we stop hearing of that.
+    #[pin]
+    is_alive: IrqLock<bool>,
+}
+
+/// The watches of all of one driver's QPs, by the QP's address. It is meant to be a static.
+///
+/// # Invariants
+///
+/// While an entry's `is_alive` is true, its address is that of a valid `Qp<D>`.
+pub(crate) struct QpTable<D, W>(AddressMap<Entry<W>, 16384>, PhantomData<D>);
+
+impl<D: Brand, W: Watch> QpTable<D, W> {
+    /// An empty table.
+    pub(crate) const fn new() -> Self {
+        Self(AddressMap::new(), PhantomData)
+    }
+
+    /// The watch of the QP at this address. A QP has none if memory was short.
+    #[inline(always)]
+    pub(crate) fn get<'a>(&self, address: usize, rcu: Rcu<'a>) -> Option<&'a W> {
+        self.0.get(address, rcu).map(|entry| &entry.watch)
+    }
+
+    /// Looks at the QP at this address, if there is one, and keeps it from being destroyed.
+    ///
+    /// It works in any context. `look` runs with interrupts off, and must not call this again.
+    #[cfg_attr(not(hns), allow(dead_code, reason = "rxe's probes are given their QP"))]
+    pub(crate) fn with_qp<R>(
+        &self,
+        address: usize,
+        rcu: Rcu<'_>,
+        look: impl FnOnce(Qp<'_, D>, &W) -> R,
+    ) -> Option<R> {
+        let entry = self.0.get(address, rcu)?;
+        let is_alive = entry.is_alive.lock();
+        // SAFETY: By the type invariant, for as long as we hold the lock.
+        is_alive.then(|| look(unsafe { Qp::from_raw(address as *const _) }, &entry.watch))
+    }
+}
+
+#[derive(Default)]
+struct Books {
+    /// The counts of the QPs that are gone.
+    retired: QpCounts,
+    /// It is true only while the device's `destroy_qp` is our hook.
+    is_open: bool,
+}
+
+/// One device's part of a [`QpTable`].
+#[pin_data]
+pub(crate) struct DeviceQps<D: 'static, W: 'static> {
+    table: &'static QpTable<D, W>,
+    device: usize,
+    /// It is also held to add or remove an entry of this device.
+    #[pin]
+    books: Mutex<Books>,
+}
+
+impl<D: Brand, W: Watch> DeviceQps<D, W> {
+    /// It takes no QP before [`DeviceQps::open`].
+    pub(super) fn new(table: &'static QpTable<D, W>, device: Device<'_, D>) -> impl PinInit<Self> {
+        let device = device.address();
+        pin_init!(Self {
+            table,
+            device,
+            books <- new_mutex!(Books::default()),
+        })
+    }
+
+    /// # Safety
+    ///
+    /// From now until [`DeviceQps::close`], [`DeviceQps::dying`] must be called for each QP of the
+    /// device before its driver begins to destroy it.
+    pub(super) unsafe fn open(&self) {
+        self.books.lock().is_open = true;
+    }
+
+    /// The watch of one of the device's QPs.
+    pub(super) fn get<'a>(&self, qp: Qp<'_, D>, rcu: Rcu<'a>) -> Option<&'a W> {
+        self.table.get(qp.address(), rcu)
+    }
+
+    /// Watches a QP of the device, unless it is watched already or memory is short.
+    pub(super) fn add(&self, qp: Qp<'_, D>, watch: impl FnOnce() -> Result<W>) {
+        let is_watched = || Rcu::read(|rcu| self.get(qp, rcu).is_some());
+        if is_watched() || qp.device().address() != self.device {
+            return;
+        }
+        let books = self.books.lock();
+        if !books.is_open || is_watched() {
+            return;
+        }
+        if let Ok(watch) = watch() {
+            // INVARIANT: The QP is valid now, and we will hear of its end as the books are open.
+            let entry = pin_init!(Entry {
+                watch,
+                device: self.device,
+                is_alive <- new_irq_lock!(true),
+            });
+            let _ = self.table.0.insert(qp.address(), entry);
+        }
+    }
+
+    fn entry<'a>(&self, address: usize, rcu: Rcu<'a>) -> Option<&'a Entry<W>> {
+        let entry = self.table.0.get(address, rcu)?;
+        (entry.device == self.device).then_some(entry)
+    }
+
+    fn entries<'a>(&'a self, rcu: Rcu<'a>) -> impl Iterator<Item = (usize, &'a Entry<W>)> {
+        let all = self.table.0.iter(rcu);
+        all.filter(|(_, entry)| entry.device == self.device)
+    }
+
+    /// The driver is about to destroy the QP. Its watch stays, to count what that flushes.
+    pub(super) fn dying(&self, qp: Qp<'_, D>) {
+        Rcu::read(|rcu| {
+            if let Some(entry) = self.entry(qp.address(), rcu) {
+                *entry.is_alive.lock() = false;
+            }
+        });
+    }
+
+    /// The driver has destroyed the QP at this address, which is not reused until we return.
+    pub(super) fn remove(&self, address: usize) {
+        let mut books = self.books.lock();
+        Rcu::read(|rcu| {
+            if let Some(entry) = self.entry(address, rcu) {
+                books.retired.add(&entry.watch.counts());
+                self.table.0.remove(address);
+            }
+        });
+    }
+
+    /// Forgets every QP of the device, and takes no more.
+    pub(super) fn close(&self) {
+        let mut books = self.books.lock();
+        books.is_open = false;
+        Rcu::read(|rcu| {
+            for (address, entry) in self.entries(rcu) {
+                *entry.is_alive.lock() = false;
+                self.table.0.remove(address);
+            }
+        });
+    }
+
+    /// The sums over every QP that the device has had. It may sleep.
+    pub(crate) fn sums(&self) -> QpCounts {
+        // The lock keeps a QP from being counted twice, or not at all, as it retires.
+        let books = self.books.lock();
+        let mut sums = books.retired;
+        Rcu::read(|rcu| {
+            for (_, entry) in self.entries(rcu) {
+                sums.add(&entry.watch.counts());
+            }
+        });
+        sums
+    }
+}

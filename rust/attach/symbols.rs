@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finding the addresses of functions that the kernel does not export.
+
+use kernel::{error::to_result, prelude::*, str::CString, types::Opaque};
+
+use super::{error::AttachError, probe::Function};
+use crate::sys;
+
+/// Finds the functions by way of kprobes that are never armed.
+///
+/// ftrace's own look-up cannot be held to one module, and mlx5 has namesakes of the core's
+/// functions with other arguments.
+pub(super) fn locate(functions: &[Function]) -> Result<KVec<usize>, AttachError> {
+    let mut names = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
+    let mut kprobes = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
+    for Function { module, name } in functions {
+        let name = match module {
+            Some(module) => CString::try_from_fmt(fmt!("{module}:{name}")),
+            None => CString::try_from_fmt(fmt!("{name}")),
+        }?;
+        let kprobe = sys::kprobe {
+            symbol_name: name.as_char_ptr(),
+            flags: sys::KPROBE_FLAG_DISABLED,
+            ..Default::default()
+        };
+        kprobes.push(Opaque::new(kprobe), GFP_KERNEL)?;
+        names.push(name, GFP_KERNEL)?;
+    }
+    let mut addresses = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
+    let mut registered = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
+
+    let mut pairs = kprobes.iter().zip(functions);
+    let found = pairs.try_for_each(|(kprobe, function)| {
+        // SAFETY: The kprobe and its name stay in place until it is unregistered below.
+        to_result(unsafe { sys::register_kprobe(kprobe.get()) })
+            .map_err(|error| AttachError::NoFunction(function.name, error))?;
+        // Neither push can fail, as there is room for every function.
+        registered.push(kprobe.get(), GFP_KERNEL)?;
+        // SAFETY: `register_kprobe` has set `addr`, and nothing else writes it.
+        Ok(addresses.push(unsafe { (*kprobe.get()).addr }.addr(), GFP_KERNEL)?)
+    });
+    // SAFETY: These are the kprobes that we registered.
+    unsafe { sys::unregister_kprobes(registered.as_mut_ptr(), registered.len() as c_int) };
+    found.map(|()| addresses)
+}

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Clocks.
+
+use crate::sys;
+
+/// A value of `jiffies`, which is cheap enough to read for every packet.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Tick(pub(crate) u64);
+
+impl Tick {
+    /// The present tick.
+    pub(crate) fn now() -> Self {
+        // SAFETY: This is `get_jiffies_64` of a 64-bit kernel.
+        Self(unsafe { (&raw const sys::jiffies_64).read_volatile() })
+    }
+
+    /// The milliseconds from this tick to the present one.
+    pub(crate) fn elapsed_ms(self) -> u64 {
+        // SAFETY: It only does arithmetic.
+        unsafe { sys::jiffies64_to_msecs(Self::now().0.saturating_sub(self.0)) }
+    }
+}
+
+/// The monotonic clock, in nanoseconds.
+pub(crate) fn nanoseconds() -> i64 {
+    // SAFETY: It can be called anywhere but in an NMI.
+    unsafe { kernel::bindings::ktime_get() }
+}

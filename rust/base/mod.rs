@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Kernel facilities that the `kernel` crate lacks. Nothing here knows of RDMA.
+
+pub(crate) mod clock;
+pub(crate) mod compat;
+pub(crate) mod irq_lock;
+pub(crate) mod live;
+pub(crate) mod map;
+pub(crate) mod rcu;
+pub(crate) mod shared;
+pub(crate) mod text;

@@ -1,6 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0
-/* Not linked: its debug information holds the types for scripts/check-layouts. */
-
-#include "net/netlink/af_netlink.h"
-
-#include "bindings.h"

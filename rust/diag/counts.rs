@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The table of everything that is counted.
+//!
+//! A row gives a count its storage, its QP attribute, its place in the raw record, its counter in
+//! a counter set (`qp_` and the attribute's name) and its port counter, as far as it has them.
+
+use super::{
+    cause::{Cause, Verdict},
+    field::{Field, Row, Visitor},
+};
+
+/// Where the value of a count comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    /// It is kept for each QP. A port or a counter set shows the sum over its QPs.
+    Qp,
+    /// It is kept for the device, which suits only what healthy traffic does not touch.
+    Device,
+    /// It is kept for the device, and goes up with each failure that passes this test.
+    Failures(fn(&Verdict) -> bool),
+    /// It is the sum of some counts that are kept for each QP.
+    Sum(&'static [Count]),
+}
+
+/// How much a driver can see. Each level includes the ones before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Sight {
+    /// It sees the verbs that reach the device.
+    Verbs,
+    /// It also sees every QP that fails.
+    Failures,
+    /// It also sees every packet and completion.
+    Packets,
+}
+
+#[derive(Clone, Copy)]
+struct Definition {
+    source: Source,
+    /// The QP attribute, and its offset in the raw record.
+    attribute: Option<(&'static str, usize)>,
+    /// The port counter, and what a driver must see to offer it.
+    counter: Option<(&'static str, Sight)>,
+}
+
+impl Source {
+    const fn unnamed(self) -> Definition {
+        Definition {
+            source: self,
+            attribute: None,
+            counter: None,
+        }
+    }
+
+    const fn attribute(self, name: &'static str, offset: usize) -> Definition {
+        let mut definition = self.unnamed();
+        definition.attribute = Some((name, offset));
+        definition
+    }
+
+    const fn counter(self, name: &'static str, needs: Sight) -> Definition {
+        self.unnamed().counter(name, needs)
+    }
+}
+
+impl Definition {
+    const fn counter(mut self, name: &'static str, needs: Sight) -> Self {
+        self.counter = Some((name, needs));
+        self
+    }
+}
+
+macro_rules! counts {
+    ($($count:ident = $definition:expr,)+) => {
+        /// Something that is counted. Documentation/counters.md and attributes.md define each.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(crate) enum Count {
+            $($count,)+
+        }
+
+        const TABLE: &[(Count, Definition)] = {
+            use {Count::*, Sight::{Failures as Failing, Packets, Verbs}, Source::*};
+            &[$(($count, $definition),)+]
+        };
+    };
+}
+
+// Attributes and counters are shown in the order of these rows.
+counts! {
+    TxPackets = Qp.attribute("tx_pkts", 152),
+    TxBytes = Qp.attribute("tx_bytes", 160),
+    RxPackets = Qp.attribute("rx_pkts", 168),
+    RxBytes = Qp.attribute("rx_bytes", 176),
+    Resends = Qp.attribute("retrans_pkts", 184),
+    RnrNaksReceived = Qp.attribute("rnr_naks_rcvd", 192),
+    RnrNaksSent = Qp.attribute("rnr_naks_sent", 200),
+    SequenceNaksReceived = Qp.attribute("seq_naks_rcvd", 208),
+    SequenceNaksSent = Qp.attribute("seq_naks_sent", 216),
+    SendErrors = Qp.unnamed(),
+    ReceiveErrors = Qp.unnamed(),
+    ErrorCqes = Sum(&[SendErrors, ReceiveErrors]).attribute("error_cqes", 224),
+    FlushedCqes = Sum(&[SendFlushes, ReceiveFlushes]).attribute("flushed_cqes", 232),
+
+    QpsCreated = Device.counter("qps_created", Verbs),
+    QpsDestroyed = Device.counter("qps_destroyed", Verbs),
+    MrsRegistered = Device.counter("mrs_registered", Verbs),
+    MrsDeregistered = Device.counter("mrs_deregistered", Verbs),
+    QpsFailed = Failures(|it| it.cause != Cause::Modify).counter("qps_failed", Failing),
+    RemoteAccessErrors = Failures(|it| it.cause == Cause::RemoteAccess)
+        .counter("req_remote_access_errors", Failing),
+    RemoteInvalidRequests = Failures(|it| it.cause == Cause::RemoteInvalidRequest)
+        .counter("req_remote_invalid_request", Failing),
+    RejectedAccesses = Failures(|it| it.remote_target.is_some())
+        .counter("resp_remote_access_errors", Packets),
+    LengthErrors = Failures(|it| it.cause == Cause::Length)
+        .counter("resp_local_length_error", Packets),
+    OutOfBuffer = Sum(&[RnrNaksSent]).counter("out_of_buffer", Packets),
+    OutOfSequence = Sum(&[SequenceNaksSent]).counter("out_of_sequence", Packets),
+    SequenceErrors = Sum(&[SequenceNaksReceived]).counter("packet_seq_err", Packets),
+    RnrRetries = Sum(&[RnrNaksReceived]).counter("rnr_nak_retry_err", Packets),
+    AckTimeouts = Qp.counter("local_ack_timeout_err", Packets),
+    PortResends = Sum(&[Resends]).counter("retrans_pkts", Packets),
+    FailedSends = Sum(&[SendErrors, SendFlushes]).counter("req_cqe_error", Packets),
+    SendFlushes = Qp.counter("req_cqe_flush_error", Packets),
+    FailedReceives = Sum(&[ReceiveErrors, ReceiveFlushes]).counter("resp_cqe_error", Packets),
+    ReceiveFlushes = Qp.counter("resp_cqe_flush_error", Packets),
+    CqOverflows = Device.counter("cq_overflows", Packets),
+    BindsRefused = Device.counter("counter_binds_refused", Packets),
+}
+
+/// How many of the first `rows` counts are kept for each QP.
+const fn qp_slots_before(rows: usize) -> usize {
+    let (mut slots, mut rest) = (0, TABLE.split_at(rows).0);
+    while let [(_, definition), after @ ..] = rest {
+        slots += matches!(definition.source, Source::Qp) as usize;
+        rest = after;
+    }
+    slots
+}
+
+/// How many counts are kept for each QP.
+pub(crate) const QP_SLOTS: usize = qp_slots_before(TABLE.len());
+
+/// How many counts there are. A device has a slot for each, which `Count as usize` finds.
+pub(crate) const DEVICE_SLOTS: usize = TABLE.len();
+
+/// Each count's place in [`QpCounts`]. It is worked out at build time for the packet path's sake.
+const QP_SLOT_OF: [Option<usize>; DEVICE_SLOTS] = {
+    let (mut slots, mut row) = ([None; DEVICE_SLOTS], 0);
+    while row < DEVICE_SLOTS {
+        if matches!(TABLE[row].1.source, Source::Qp) {
+            slots[row] = Some(qp_slots_before(row));
+        }
+        row += 1;
+    }
+    slots
+};
+
+impl Count {
+    /// Its place among the counts that are kept for each QP, if it is one of them.
+    #[inline(always)]
+    pub(crate) fn qp_slot(self) -> Option<usize> {
+        QP_SLOT_OF.get(self as usize).copied().flatten()
+    }
+
+    /// The counts that go up with this failure.
+    pub(crate) fn of_failure(verdict: &Verdict) -> impl Iterator<Item = Self> + '_ {
+        TABLE.iter().filter_map(|&(count, definition)| {
+            matches!(definition.source, Source::Failures(test) if test(verdict)).then_some(count)
+        })
+    }
+
+    /// The counts that a QP shows, each with its attribute's name.
+    pub(crate) fn attributes() -> impl Iterator<Item = (Self, &'static str)> {
+        TABLE
+            .iter()
+            .filter_map(|&(count, definition)| Some((count, definition.attribute?.0)))
+    }
+
+    /// The counts that a port shows for a driver with this sight, each with its counter's name.
+    pub(crate) fn counters(sight: Sight) -> impl Iterator<Item = (Self, &'static str)> {
+        TABLE.iter().filter_map(move |&(count, definition)| {
+            let (name, needs) = definition.counter?;
+            (needs <= sight).then_some((count, name))
+        })
+    }
+}
+
+/// The counts of one QP, or their sums over several. All arithmetic is modulo 2^64.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct QpCounts(pub(crate) [u64; QP_SLOTS]);
+
+impl QpCounts {
+    /// The value of a count, or `None` if it is kept for the device.
+    pub(crate) fn get(&self, count: Count) -> Option<u64> {
+        let kept = |count: &Count| self.0.get(count.qp_slot()?).copied();
+        match TABLE.get(count as usize)?.1.source {
+            Source::Sum(terms) => Some(terms.iter().filter_map(kept).fold(0, u64::wrapping_add)),
+            _ => kept(&count),
+        }
+    }
+
+    /// Adds each count of `other`.
+    pub(crate) fn add(&mut self, other: &Self) {
+        for (sum, term) in self.0.iter_mut().zip(other.0) {
+            *sum = sum.wrapping_add(term);
+        }
+    }
+
+    /// Takes each count of `other` away.
+    pub(crate) fn subtract(&mut self, other: &Self) {
+        self.add(&Self(other.0.map(u64::wrapping_neg)));
+    }
+}
+
+impl Row for QpCounts {
+    fn visit(counts: Option<Self>, _: &'static str, field: Field, visitor: &mut impl Visitor) {
+        for &(count, definition) in TABLE {
+            if let Some((name, offset)) = definition.attribute {
+                let value = counts.as_ref().and_then(|counts| counts.get(count));
+                visitor.field(name, field.at(offset), value);
+            }
+        }
+    }
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Where the hardware keeps each value in its contexts, as in `hns_roce_hw_v2.h`.
+//!
+//! hip08 and hip09 agree on all of it, except where a table is named after a chip.
+
+/// A run of up to 64 bits. A context is one long little-endian number.
+#[derive(Clone, Copy)]
+pub(crate) struct Bits {
+    high: usize,
+    low: usize,
+}
+
+const fn bits(high: usize, low: usize) -> Bits {
+    Bits { high, low }
+}
+
+const fn bit(position: usize) -> Bits {
+    bits(position, position)
+}
+
+impl Bits {
+    /// The field's value in a context.
+    pub(super) fn of(self, context: &[u8]) -> u64 {
+        (self.low..=self.high).rev().fold(0, |value, position| {
+            let byte = context.get(position / 8).copied().unwrap_or(0);
+            (value << 1) | u64::from((byte >> (position % 8)) & 1)
+        })
+    }
+
+    /// Reduces `value` modulo the field's range.
+    pub(super) fn wrap(self, value: u64) -> u64 {
+        value & (u64::MAX >> (63 - (self.high - self.low)))
+    }
+}
+
+/// Fields that are shown as they are, each with its attribute's name.
+pub(crate) type Table = &'static [(&'static str, Bits)];
+
+/// Where a queue's indices are. They wrap at their field's width, not at the ring's size.
+pub(crate) struct Indices {
+    pub(super) producer: Bits,
+    pub(super) consumer: Bits,
+    pub(super) shift: Bits,
+}
+
+/// The QP context.
+#[rustfmt::skip]
+pub(super) mod qpc {
+    use super::{bit, bits, Bits, Indices, Table};
+
+    pub(crate) const STATE: Bits = bits(479, 477);
+    pub(crate) const STATE_RESET: u64 = 0;
+    pub(crate) const STATE_INIT: u64 = 1;
+    pub(crate) const STATE_RTR: u64 = 2;
+    pub(crate) const STATE_ERR: u64 = 6;
+
+    pub(crate) const MTU: Bits = bits(191, 188);
+    pub(crate) const ACK_TIMEOUT: Bits = bits(223, 219);
+    /// hip08's clock is 2^10 times as fast, so the driver adds this.
+    pub(crate) const ACK_TIMEOUT_BIAS_HIP08: u64 = 10;
+    /// The peer's GID starts at this byte, in network order.
+    pub(crate) const DGID_OFFSET: usize = 28;
+    pub(crate) const SRQN: Bits = bits(599, 576);
+    pub(crate) const SRQ_EN: Bits = bit(600);
+    pub(crate) const RX_CQN: Bits = bits(631, 608);
+    pub(crate) const TX_CQN: Bits = bits(2007, 1984);
+    /// The page of the send ring that is in use. It is a DMA address, and never shown.
+    pub(crate) const SQ_PAGE: Bits = bits(1331, 1280);
+
+    pub(crate) const SQ: Indices =
+        Indices { producer: bits(1263, 1248), consumer: bits(1279, 1264), shift: bits(139, 136) };
+    pub(crate) const RQ: Indices =
+        Indices { producer: bits(655, 640), consumer: bits(671, 656), shift: bits(143, 140) };
+
+    pub(crate) const COMMON: Table = &[
+        ("srq_en",        SRQ_EN),
+        ("chk_flg",       bits(1692, 1691)),
+        ("err_type",      bits(2015, 2009)),
+    ];
+
+    pub(crate) const SEND_RING: Table = &[
+        ("sq_pi",         SQ.producer),
+        ("sq_ci",         SQ.consumer),
+        ("sq_shift",      SQ.shift),
+        ("sq_maxidx",     bits(1583, 1568)),
+        ("flush_idx",     bits(2047, 2032)),
+        ("sq_db_doing",   bit(475)),
+        ("sq_tx_err",     bit(440)),
+        ("sq_rx_err",     bit(441)),
+        ("sq_rty_tx_err", bit(1981)),
+    ];
+
+    pub(crate) const RECEIVE_RING: Table = &[
+        ("rq_pi",         RQ.producer),
+        ("rq_ci",         RQ.consumer),
+        ("rq_shift",      RQ.shift),
+        ("rq_cqeidx",     bits(2031, 2016)),
+        ("rq_db_doing",   bit(476)),
+    ];
+
+    /// These belong to the responder, which a QP on an SRQ has too.
+    pub(crate) const RESPONDER: Table = &[
+        ("rq_tx_err",     bit(442)),
+        ("rq_rx_err",     bit(443)),
+        ("rq_rty_tx_err", bit(607)),
+    ];
+
+    pub(crate) const PATH: Table = &[
+        ("mtu",           MTU),
+        ("vid",           bits(187, 176)),
+    ];
+
+    pub(crate) const SOURCE_HIP08: Table = &[
+        ("sgid_idx",      bits(151, 144)),
+        ("mac_idx",       bits(159, 152)),
+    ];
+
+    /// One table holds GID, MAC and VLAN, and the driver indexes it like the port's GIDs.
+    pub(crate) const SOURCE_HIP09: Table = &[
+        ("sgid_idx",      bits(159, 144)),
+        ("gmv_idx",       bits(159, 144)),
+    ];
+
+    pub(crate) const RETRIES: Table = &[
+        ("retry_cnt",     bits(1695, 1693)),
+        ("rnr_cnt",       bits(1949, 1947)),
+    ];
+}
+
+/// An entry of the memory protection table.
+#[rustfmt::skip]
+pub(super) mod mpt {
+    use super::{bit, bits, Bits, Table};
+
+    pub(crate) const STATE: Bits = bits(1, 0);
+    pub(crate) const STATE_VALID: u64 = 1;
+    pub(crate) const STATE_FREE: u64 = 2;
+
+    pub(crate) const LENGTH: Bits = bits(191, 128);
+    pub(crate) const LKEY: Bits = bits(223, 192);
+    pub(crate) const IOVA: Bits = bits(287, 224);
+    pub(crate) const PAGES: Bits = bits(319, 288);
+
+    pub(crate) const COMMON: Table = &[
+        ("ra",           bit(32)),
+        ("ri",           bit(33)),
+        ("li",           bit(34)),
+        ("pbl_buf_pgsz", bits(511, 508)),
+    ];
+
+    pub(crate) const RIGHTS: Table = &[
+        ("atomic_en",    bit(36)),
+        ("rr_en",        bit(37)),
+        ("rw_en",        bit(38)),
+        ("lw_en",        bit(39)),
+    ];
+}
+
+/// The CQ context.
+#[rustfmt::skip]
+pub(super) mod cqc {
+    use super::{bits, Indices, Table};
+
+    pub(crate) const RING: Indices =
+        Indices { producer: bits(215, 192), consumer: bits(247, 224), shift: bits(12, 8) };
+
+    pub(crate) const FIELDS: Table = &[
+        ("cqn",   bits(55, 32)),
+        ("cq_pi", RING.producer),
+        ("cq_ci", RING.consumer),
+    ];
+}
+
+/// The SRQ context.
+#[rustfmt::skip]
+pub(super) mod srqc {
+    use super::{bits, Indices, Table};
+
+    pub(crate) const RING: Indices =
+        Indices { producer: bits(111, 96), consumer: bits(127, 112), shift: bits(7, 4) };
+
+    pub(crate) const FIELDS: Table = &[
+        ("srq_pi",    RING.producer),
+        ("srq_ci",    RING.consumer),
+        ("srq_limit", bits(47, 32)),
+    ];
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The states, statuses and rights of the verbs ABI, which are the same on every device.
+
+use core::ops::BitOr;
+
+use super::words::words;
+
+words! {
+    /// The transport of a QP.
+    enum QpType: ("ib_qp_type", None);
+    Smi = 0 "SMI",
+    Gsi = 1 "GSI",
+    Rc = 2 "RC",
+    Uc = 3 "UC",
+    Ud = 4 "UD",
+    RawPacket = 8 "RAW_PACKET",
+    XrcInitiator = 9 "XRC_INI",
+    XrcTarget = 10 "XRC_TGT",
+    Driver = 255 "DRIVER",
+}
+
+impl QpType {
+    /// Whether each request names its own destination, so that the QP has no single peer.
+    pub(crate) fn is_datagram(self) -> bool {
+        matches!(self, Self::Smi | Self::Gsi | Self::Ud)
+    }
+}
+
+words! {
+    /// The state of a QP. The order is the one in which a QP is brought up.
+    enum QpState: ("ib_qp_state", None);
+    Reset = 0 "RESET",
+    Init = 1 "INIT",
+    ReadyToReceive = 2 "RTR",
+    ReadyToSend = 3 "RTS",
+    Draining = 4 "SQD",
+    SendError = 5 "SQE",
+    Error = 6 "ERR",
+}
+
+words! {
+    /// Whether an MR can be used.
+    enum MrStatus: ("rdma_dfx_mr_status", Some("RDMA_DFX_MR_"));
+    Invalid = 0 "invalid",
+    /// It is a fast-registration MR between two uses.
+    Free = 1 "free",
+    Valid = 2 "valid",
+}
+
+/// The status of a completion. One from a ring that an application can write may be any number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Status(pub(crate) u32);
+
+impl Status {
+    pub(crate) const SUCCESS: Self = Self(0);
+    pub(crate) const LOCAL_OPERATION: Self = Self(2);
+    pub(crate) const LOCAL_PROTECTION: Self = Self(4);
+    pub(crate) const FLUSHED: Self = Self(5);
+    pub(crate) const WINDOW_BIND: Self = Self(6);
+    pub(crate) const REMOTE_INVALID_REQUEST: Self = Self(9);
+    pub(crate) const REMOTE_ACCESS: Self = Self(10);
+    pub(crate) const REMOTE_OPERATION: Self = Self(11);
+    pub(crate) const RETRY_EXCEEDED: Self = Self(12);
+    pub(crate) const RNR_RETRY_EXCEEDED: Self = Self(13);
+    pub(crate) const FATAL: Self = Self(19);
+}
+
+/// The access flags of an MR, a memory window or a QP.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Access(pub(crate) u32);
+
+impl Access {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const LOCAL_WRITE: Self = Self(1 << 0);
+    pub(crate) const REMOTE_WRITE: Self = Self(1 << 1);
+    pub(crate) const REMOTE_READ: Self = Self(1 << 2);
+    pub(crate) const REMOTE_ATOMIC: Self = Self(1 << 3);
+    pub(crate) const ZERO_BASED: Self = Self(1 << 5);
+    pub(crate) const ON_DEMAND: Self = Self(1 << 6);
+
+    /// The flags that an MR shows as attributes of their own.
+    pub(crate) const ATTRIBUTES: [(&'static str, Self); 5] = [
+        ("lw_en", Self::LOCAL_WRITE),
+        ("rr_en", Self::REMOTE_READ),
+        ("rw_en", Self::REMOTE_WRITE),
+        ("atomic_en", Self::REMOTE_ATOMIC),
+        ("odp", Self::ON_DEMAND),
+    ];
+
+    /// The rights that a flush needs, given the two bits of its placement type.
+    pub(crate) fn to_flush(placement: u8) -> Self {
+        Self(u32::from(placement & 3) << 8)
+    }
+
+    /// Whether it has every flag of `other`.
+    pub(crate) fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+impl BitOr for Access {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}

@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! HiSilicon's hip08 and hip09, whose state is in the hardware's contexts.
+
+mod access;
+mod backend;
+mod events;
+mod probes;
+pub(crate) mod state;

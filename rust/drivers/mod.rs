@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A backend for each driver. It gathers evidence, and leaves the judging to `diag`.
+//!
+//! In each folder, only `access` and `probes` have `unsafe` code.
+
+#[cfg(hns)]
+pub(crate) mod hns;
+pub(crate) mod rxe;

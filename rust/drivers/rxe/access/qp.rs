@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! rxe's QPs.
+
+use core::net::Ipv4Addr;
+
+use super::{
+    driver::{rxe_qp_of, Rxe},
+    objects::{RxeCq, RxeSrq},
+    queue::{Queue, ScatterList, SendSlot},
+};
+use crate::base::live::{part, read, Live};
+use crate::diag::{
+    column::Gid,
+    verbs::{QpState, QpType},
+    wire::Psn,
+};
+use crate::ib::{cq::Cq, driver::Driver, qp::Qp, srq::Srq};
+use crate::sys::{self, rxe_qp};
+
+/// The two ends of a connected QP.
+#[derive(Clone, Copy)]
+pub(crate) struct Path {
+    pub(crate) dest_qpn: u32,
+    pub(crate) sgid_index: u8,
+    pub(crate) sgid: Gid,
+    pub(crate) dgid: Gid,
+}
+
+/// One of rxe's QPs.
+#[derive(Clone, Copy)]
+pub(crate) struct RxeQp<'a>(pub(in crate::drivers::rxe) Qp<'a, Rxe>);
+
+impl<'a> RxeQp<'a> {
+    /// # Safety
+    ///
+    /// rxe must hold a reference on the QP for `'a`. Its destroy op waits for those before it frees
+    /// anything.
+    #[inline(always)]
+    pub(crate) unsafe fn from_raw(raw: *const rxe_qp) -> Self {
+        // SAFETY: By the contract. We probe rxe only once one of its devices is identified.
+        Self(unsafe { Qp::from_raw(raw.cast()) })
+    }
+
+    /// rxe's structure, for `read!`.
+    #[inline(always)]
+    pub(crate) fn fields(self) -> Live<'a, rxe_qp> {
+        rxe_qp_of(self.0)
+    }
+
+    /// Its state.
+    pub(crate) fn state(self) -> QpState {
+        Rxe::qp_state(self.0)
+    }
+
+    /// Whether it is an RC QP.
+    pub(crate) fn is_reliable(self) -> bool {
+        self.0.transport() == QpType::Rc
+    }
+
+    /// The PSN of its next request packet.
+    pub(crate) fn next_psn(self) -> Psn {
+        Psn::new(read!(self, req.psn))
+    }
+
+    /// The oldest of its PSNs that is not acknowledged.
+    pub(crate) fn unacked_psn(self) -> Psn {
+        Psn::new(read!(self, comp.psn))
+    }
+
+    /// Whether the requester's settings mean anything.
+    ///
+    /// ERR can be reached without passing RTS, and then they are all still zero.
+    pub(crate) fn has_been_ready_to_send(self) -> bool {
+        match self.state() {
+            QpState::ReadyToSend | QpState::Draining | QpState::SendError => true,
+            QpState::Error => {
+                let limits = [
+                    read!(self, attr.timeout),
+                    read!(self, attr.retry_cnt),
+                    read!(self, attr.rnr_retry),
+                ];
+                limits != [0; 3] || read!(self, req.psn) != 0
+            }
+            _ => false,
+        }
+    }
+
+    /// Its path, if it is connected.
+    pub(crate) fn path(self) -> Option<Path> {
+        // RESET leaves the old path behind.
+        if self.0.transport().is_datagram() || self.state() < QpState::ReadyToReceive {
+            return None;
+        }
+        let av = part!(self, pri_av);
+        // SAFETY: Every member of these unions is plain bytes.
+        let (v4, v6, dgid) = unsafe {
+            (
+                read!(av, sgid_addr._sockaddr_in.sin_addr.s_addr),
+                read!(av, sgid_addr._sockaddr_in6.sin6_addr.in6_u.u6_addr8),
+                read!(av, grh.dgid.raw),
+            )
+        };
+        let sgid = match read!(av, network_type).into() {
+            sys::RXE_NETWORK_TYPE_IPV4 => {
+                Ipv4Addr::from(v4.to_ne_bytes()).to_ipv6_mapped().octets()
+            }
+            sys::RXE_NETWORK_TYPE_IPV6 => v6,
+            _ => return None,
+        };
+        Some(Path {
+            dest_qpn: read!(self, attr.dest_qp_num),
+            sgid_index: read!(av, grh.sgid_index),
+            sgid: Gid(sgid),
+            dgid: Gid(dgid),
+        })
+    }
+
+    /// Its send ring.
+    pub(crate) fn send_queue(self) -> Queue<'a> {
+        // SAFETY: Every QP has one from creation to destruction, and it is never resized.
+        unsafe { Queue::from_raw(read!(self, sq.queue)) }
+    }
+
+    /// Its receive ring. A QP on an SRQ has none.
+    pub(crate) fn receive_queue(self) -> Option<Queue<'a>> {
+        let queue = read!(self, rq.queue);
+        // SAFETY: It stays from creation to destruction, and is never resized.
+        (!queue.is_null()).then(|| unsafe { Queue::from_raw(queue) })
+    }
+
+    /// Its send CQ and its receive CQ.
+    pub(crate) fn cqs(self) -> [RxeCq<'a>; 2] {
+        // SAFETY: Every QP has both, on its own device, and holds a reference on them.
+        [read!(self, scq), read!(self, rcq)]
+            .map(|cq| RxeCq(unsafe { Cq::from_raw(&raw const (*cq).ibcq) }))
+    }
+
+    /// The SRQ that it receives through, if any.
+    pub(crate) fn srq(self) -> Option<RxeSrq<'a>> {
+        let srq = read!(self, srq);
+        // SAFETY: A QP holds a reference on its SRQ, which is on its own device.
+        (!srq.is_null()).then(|| RxeSrq(unsafe { Srq::from_raw(&raw const (*srq).ibsrq) }))
+    }
+
+    /// The slot of its send ring at any index.
+    pub(crate) fn send_slot(self, index: u32) -> SendSlot<'a> {
+        let max_sge = read!(self, sq.max_sge).unsigned_abs();
+        // SAFETY: rxe sizes the slots by that number.
+        unsafe { self.send_queue().send_slot(index, max_sge) }
+    }
+
+    /// The scatter list of the responder's private copy of its latest receive.
+    pub(crate) fn receive_buffers(self) -> ScatterList<'a> {
+        // SAFETY: The copy is followed by that many entries.
+        unsafe { ScatterList::new(part!(self, resp.srq_wqe.wqe.dma), sys::RXE_MAX_SGE as u32) }
+    }
+}

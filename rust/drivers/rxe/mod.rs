@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Soft-RoCE, whose every packet and completion can be seen.
+
+mod access;
+mod backend;
+mod completions;
+mod datapath;
+mod evidence;
+mod probes;
+mod reports;
+mod send_queue;
+pub(crate) mod state;
+mod tracking;

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Filling in the reports of rxe's objects.
+
+use kernel::page::PAGE_SIZE;
+
+use super::{
+    access::{
+        driver::{rxe_dev_of, rxe_mr_of, Rxe},
+        objects::{RxeCq, RxeSrq},
+        qp::RxeQp,
+    },
+    send_queue,
+    state::QPS,
+    tracking::Tracking,
+};
+use crate::attach::cq_table;
+use crate::base::{live::read, rcu::Rcu};
+use crate::diag::{
+    column::Hex,
+    counts::Sight,
+    report::{CqReport, MrReport, QpReport, SrqReport},
+    ring::Ring,
+    verbs::{Access, MrStatus},
+    wait::SendWait,
+};
+use crate::ib::{mr::Mrs, restrack::Listed};
+use crate::sys;
+
+/// The report of a QP.
+pub(super) fn qp(qp: RxeQp<'_>, sight: Sight) -> QpReport {
+    let (sq, rq) = (
+        qp.send_queue().ring(),
+        qp.receive_queue().map(|it| it.ring()),
+    );
+    let [tx_cqn, rx_cqn] = qp.cqs().map(|cq| Some(cq.number()));
+    let mut report = QpReport {
+        qpn: Some(qp.0.number()),
+        qp_type: Some(qp.0.transport()),
+        state: Some(qp.state()),
+        sq: Some(sq),
+        sq_shift: Some(sq.shift()),
+        rq,
+        rq_shift: rq.map(|ring| ring.shift()),
+        tx_cqn,
+        rx_cqn,
+        srq_en: Some(qp.srq().is_some().into()),
+        srqn: qp.srq().map(|srq| read!(srq, srq_num)),
+        max_inline: Some(read!(qp, sq.max_inline).unsigned_abs()),
+        sq_max_sge: Some(read!(qp, sq.max_sge).unsigned_abs()),
+        ..Default::default()
+    };
+    add_path(qp, &mut report);
+    add_requester(qp, &mut report);
+    Rcu::read(|rcu| {
+        if let Some(watch) = QPS.get(qp.0.address(), rcu) {
+            watch.report(qp.0, sight, &mut report);
+            if sight >= Sight::Packets {
+                add_waiting(qp, &watch.tracking, sq, &mut report);
+            }
+        }
+    });
+    report
+}
+
+fn add_path(qp: RxeQp<'_>, report: &mut QpReport) {
+    if qp.0.transport().is_datagram() {
+        report.mtu = Some(read!(rxe_dev_of(qp.0.device()), port.attr.active_mtu));
+    } else if let Some(path) = qp.path() {
+        report.mtu = Some(read!(qp, attr.path_mtu));
+        report.dest_qpn = Some(path.dest_qpn);
+        report.vid = qp.0.vlan_id(path.sgid_index).map(u32::from);
+        report.sgid_idx = Some(path.sgid_index.into());
+        report.sgid = Some(path.sgid);
+        report.dgid = Some(path.dgid);
+        report.resp_psn = Some(read!(qp, resp.psn));
+    }
+}
+
+fn add_requester(qp: RxeQp<'_>, report: &mut QpReport) {
+    if !qp.has_been_ready_to_send() {
+        return;
+    }
+    report.req_psn = Some(read!(qp, req.psn));
+    if qp.is_reliable() {
+        report.unacked_psn = Some(read!(qp, comp.psn));
+        report.ack_timeout = Some(read!(qp, attr.timeout).into());
+        report.retry_cnt = Some(read!(qp, comp.retry_cnt));
+        report.rnr_cnt = Some(read!(qp, comp.rnr_retry));
+    }
+}
+
+fn add_waiting(qp: RxeQp<'_>, tracking: &Tracking, sq: Ring, report: &mut QpReport) {
+    let mut progress = tracking.requester.latest(read!(qp, comp.psn));
+    if sq.used() == 0 {
+        progress = progress.max(tracking.responder.latest(read!(qp, resp.psn)));
+    }
+    report.sq_wait = Some(SendWait::of(&send_queue::sample(qp, tracking, sq)));
+    report.idle_ms = Some(progress.elapsed_ms());
+}
+
+/// The report of an MR.
+pub(super) fn mr(listed: Listed<'_, Mrs, Rxe>) -> MrReport {
+    const PAGE: u64 = PAGE_SIZE as u64;
+
+    let mr = rxe_mr_of(listed.object().driver_part());
+    let (iova, len) = (read!(mr, ibmr.iova), read!(mr, ibmr.length));
+    let access = Access(read!(mr, access) as u32);
+    // Any other MR's `iova` may be a kernel address.
+    let is_user = listed.is_user() && read!(mr, ibmr.type_) == sys::IB_MR_TYPE_USER;
+    MrReport {
+        mrn: Some(read!(mr, elem.index)),
+        status: Some(match read!(mr, state) {
+            sys::RXE_MR_STATE_VALID => MrStatus::Valid,
+            sys::RXE_MR_STATE_FREE => MrStatus::Free,
+            _ => MrStatus::Invalid,
+        }),
+        lkey: Some(Hex(read!(mr, lkey))),
+        iova: is_user.then_some(Hex(iova)),
+        len: Some(len),
+        // On-demand paging keeps no list of pages.
+        size: Some(match access.contains(Access::ON_DEMAND) {
+            true => len.saturating_add(iova % PAGE).div_ceil(PAGE),
+            false => read!(mr, nbuf).into(),
+        }),
+        access: Some(access),
+        mws: Some(read!(mr, num_mw.counter).unsigned_abs()),
+    }
+}
+
+/// The report of a CQ.
+pub(super) fn cq(cq: RxeCq<'_>) -> CqReport {
+    CqReport {
+        cqn: Some(cq.number()),
+        cq: Some(cq.ring()),
+        armed: Some((read!(cq, notify) != 0).into()),
+        overflows: Rcu::read(|rcu| cq_table::overflows(cq.0, rcu).map(|count| count.get())),
+    }
+}
+
+/// The report of an SRQ.
+pub(super) fn srq(srq: RxeSrq<'_>) -> SrqReport {
+    SrqReport {
+        srqn: Some(read!(srq, srq_num)),
+        srq: Some(srq.ring()),
+        srq_limit: Some(read!(srq, limit).unsigned_abs()),
+    }
+}

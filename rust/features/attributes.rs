@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The attributes of each kind of object: those that every driver has, and then the backend's.
+
+use super::{
+    backend::{Backend, Buffers},
+    monitor::Monitor,
+};
+use crate::attach::observer::{Dumped, Owner};
+use crate::diag::value::Value;
+use crate::ib::{attributes::Attributes, driver::Driver};
+
+fn put_buffers(Buffers { send, receive, sge }: Buffers, out: &mut Attributes<'_>) {
+    let rings = [send, receive, sge].into_iter().flatten();
+    out.number("qp_buf_sz", rings.fold(0, u64::saturating_add));
+    out.number("sq_buf_sz", send);
+    out.number("rq_buf_sz", receive);
+    out.number("sge_buf_sz", sge);
+}
+
+/// Adds the attributes of a QP, an MR, a CQ or an SRQ.
+pub(super) fn object<B: Backend>(
+    backend: &B,
+    object: Dumped<'_, B::Driver>,
+    out: &mut Attributes<'_>,
+) {
+    match object {
+        Dumped::Qp(qp) => {
+            out.number("ctxn", qp.context_id().map(u64::from));
+            put_buffers(B::qp_buffers(qp.object()), out);
+        }
+        Dumped::Mr(mr) => {
+            out.number("ctxn", mr.context_id().map(u64::from));
+            out.number(
+                "mrn",
+                u64::from(B::Driver::mr_number(mr.object().driver_part())),
+            );
+        }
+        Dumped::Cq(cq) => out.number("cq_buf_sz", B::cq_buffer(cq.object())),
+        Dumped::Srq(srq) => out.number("ctxn", srq.context_id().map(u64::from)),
+    }
+    out.or_query_err(|out| backend.describe(object, &mut |name, value| out.put(name, value)));
+}
+
+/// Adds the attributes of a PD or a context.
+pub(super) fn owner<B: Backend>(
+    monitor: &Monitor<B>,
+    owner: Owner<'_, B::Driver>,
+    dump_began: Option<i64>,
+    out: &mut Attributes<'_>,
+) {
+    match owner {
+        Owner::Pd(pd) => {
+            out.number("pdn", u64::from(B::Driver::pd_number(pd.object())));
+            if let Some(totals) = monitor.censuses.of_pd(pd, dump_began) {
+                out.number("qps", totals.qps);
+                out.number("mrs", totals.mrs);
+                out.number("srqs", totals.srqs);
+                out.put("mr_bytes", Value::Count(totals.mr_bytes));
+                if !totals.pids.is_empty() {
+                    out.formatted("pids", format_args!("{}", totals.pids));
+                }
+                out.number("pids_truncated", totals.pids.truncated.then_some(1));
+            }
+        }
+        Owner::Context(context) => {
+            if let Some(totals) = monitor.censuses.of_context::<B>(context, dump_began) {
+                out.number("qps", totals.qps);
+                let Buffers { send, receive, sge } = totals.qp_buffers;
+                // Every driver has these two rings, so a sum over none of them is a true 0.
+                let (send, receive) = (send.or(Some(0)), receive.or(Some(0)));
+                put_buffers(Buffers { send, receive, sge }, out);
+                out.number("cq_buf_sz", totals.cq_buffers);
+                out.put("mr_bytes", Value::Count(totals.mr_bytes));
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a folder of `drivers` provides for the devices of its driver.
+
+use kernel::prelude::*;
+
+use super::watch::QpWatch;
+use crate::attach::{
+    observer::{Counters, Dumped, Options},
+    probe_group::ProbeChoice,
+    qp_table::QpTable,
+};
+use crate::base::rcu::Rcu;
+use crate::diag::{counts::Sight, evidence::Evidence, record::Record, value::Put};
+use crate::ib::{
+    cq::Cq,
+    device::Registered,
+    driver::Driver,
+    qp::{Modification, Qp},
+};
+
+/// The KiB in each ring of a QP. A ring that it does not have is `None`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Buffers {
+    pub(crate) send: Option<u64>,
+    pub(crate) receive: Option<u64>,
+    /// This one holds the scatter entries that do not fit the send ring.
+    pub(crate) sge: Option<u64>,
+}
+
+/// Gathers evidence from one device. Judging and showing it is done elsewhere.
+///
+/// Methods may run at once on several CPUs, even for one object. Only [`Backend::describe`] and
+/// [`Backend::counters`] may sleep. A backend is dropped in softirq context.
+pub(crate) trait Backend: Sized + Send + Sync + 'static {
+    /// The driver whose devices it serves.
+    type Driver: Driver;
+
+    /// What it tracks for each QP, beyond counts and the failure.
+    type Tracking: Send + Sync + 'static;
+
+    /// The static that holds the watches of this driver's QPs.
+    fn qps() -> &'static QpTable<Self::Driver, QpWatch<Self::Tracking>>;
+
+    /// What to probe in the driver while we are attached to any of its devices.
+    fn probes(options: Options) -> Option<ProbeChoice>;
+
+    /// Makes the backend for a new device.
+    fn new(options: Options) -> Self;
+
+    /// How much it sees, which decides the counters that the device gets.
+    fn sight(&self) -> Sight;
+
+    /// Begins to track a QP that is new, or that was there before us.
+    fn track(qp: Qp<'_, Self::Driver>) -> Self::Tracking;
+
+    /// Finds what evidence is left in a QP that failed before we watched it.
+    fn recall(_qp: Qp<'_, Self::Driver>) -> Evidence<'static> {
+        Evidence::Nothing
+    }
+
+    /// The QPN of a QP's peer, if it is known.
+    fn dest_qpn(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking) -> Option<u32>;
+
+    /// A `modify_qp` has succeeded.
+    fn qp_modified(tracking: &Self::Tracking, change: &Modification);
+
+    /// A CQ has lost a completion. Only a backend that sees packets hears of it.
+    fn cq_overflowed(_cq: Cq<'_, Self::Driver>, _rcu: Rcu<'_>) {}
+
+    /// The sizes of a QP's rings.
+    fn qp_buffers(qp: Qp<'_, Self::Driver>) -> Buffers;
+
+    /// The KiB in a CQ's ring.
+    fn cq_buffer(cq: Cq<'_, Self::Driver>) -> u64;
+
+    /// Puts an object's attributes, other than `ctxn`, `mrn` and the buffer sizes.
+    ///
+    /// An error takes back what was put, and shows as `query_err`. An entry that does not fit its
+    /// message is filled again, so this must change nothing.
+    fn describe(&self, object: Dumped<'_, Self::Driver>, put: Put<'_>) -> Result;
+
+    /// An object's raw record. It is asked for only where the driver has no raw dump of its own.
+    fn record(&self, _object: Dumped<'_, Self::Driver>) -> Option<Record> {
+        None
+    }
+
+    /// Reports the port counters that only this driver has, in the same order every time.
+    fn counters(&self, _device: Registered<'_, Self::Driver>, _report: Counters<'_>) {}
+}

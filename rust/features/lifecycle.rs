@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The events and the counts of objects that come, change and go.
+
+use kernel::prelude::*;
+
+use super::{backend::Backend, failure, monitor::Monitor};
+use crate::attach::observer::Verb;
+use crate::base::rcu::Rcu;
+use crate::diag::counts::Count;
+use crate::ib::{
+    device::Device,
+    qp::{Modification, Qp},
+    trace,
+};
+
+/// Counts and traces a verb that has succeeded.
+pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Driver>, verb: Verb) {
+    match verb {
+        Verb::CreateQp(Ok(qp)) => {
+            monitor.count(Count::QpsCreated);
+            trace::qp_create(device, qp.qpn, qp.transport, qp.pdn);
+        }
+        Verb::DestroyQp { qpn } => {
+            monitor.count(Count::QpsDestroyed);
+            trace::qp_destroy(device, qpn);
+        }
+        Verb::AllocPd { pdn: Ok(pdn) } => trace::pd_alloc(device, pdn),
+        Verb::DeallocPd { pdn } => trace::pd_dealloc(device, pdn),
+        Verb::RegisterMr(Ok(mr), access) => {
+            monitor.count(Count::MrsRegistered);
+            trace::mr_reg(device, mr.mrn, mr.pdn, mr.len, access);
+        }
+        Verb::ReregisterMr(mr, changed) => trace::mr_rereg(device, mr.mrn, mr.pdn, mr.len, changed),
+        Verb::DeregisterMr { mrn, len } => {
+            monitor.count(Count::MrsDeregistered);
+            trace::mr_dereg(device, mrn, len);
+        }
+        Verb::CreateQp(Err(_)) | Verb::AllocPd { pdn: Err(_) } | Verb::RegisterMr(Err(_), _) => {}
+    }
+}
+
+/// Traces a `modify_qp`, and follows it if it has succeeded.
+pub(super) fn modify<B: Backend>(qp: Qp<'_, B::Driver>, change: &Modification, result: Result) {
+    let Modification { from, to, mask, .. } = *change;
+    trace::qp_modify(qp.device(), qp.number(), from, to, mask, result);
+    Rcu::read(|rcu| {
+        if let (Ok(()), Some(watch)) = (result, B::qps().get(qp.address(), rcu)) {
+            B::qp_modified(&watch.tracking, change);
+            failure::follow_modify::<B>(qp, watch, change, rcu);
+        }
+    });
+}

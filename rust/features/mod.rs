@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What users get, for every driver alike: attributes, totals, counters, events and failures.
+//!
+//! A [`monitor::Monitor`] observes one device, and asks a [`backend::Backend`] for what only that
+//! device's driver knows.
+
+mod attributes;
+pub(crate) mod backend;
+pub(crate) mod failure;
+mod lifecycle;
+pub(crate) mod monitor;
+mod observer;
+pub(crate) mod overflow;
+mod totals;
+pub(crate) mod watch;

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What we keep for one device, and its counters.
+
+use kernel::{prelude::*, sync::atomic::Relaxed};
+
+use super::{backend::Backend, totals::Censuses};
+use crate::attach::observer::{Counters, Options};
+use crate::base::shared::Shared;
+use crate::diag::{
+    counts::{Count, QpCounts, Sight, DEVICE_SLOTS},
+    value::Name,
+};
+
+/// The observer of one device, with `B` for its driver.
+#[pin_data]
+pub(crate) struct Monitor<B> {
+    pub(crate) backend: B,
+    counts: [Shared<u64>; DEVICE_SLOTS],
+    /// How many QPs we have seen enter ERR.
+    errors: Shared<u64>,
+    #[pin]
+    pub(super) censuses: Censuses,
+}
+
+impl<B: Backend> Monitor<B> {
+    /// Starts every count at zero.
+    pub(super) fn start(options: Options) -> impl PinInit<Self> {
+        pin_init!(Self {
+            backend: B::new(options),
+            counts: [const { Shared::<u64>::new(0) }; DEVICE_SLOTS],
+            errors: Shared::default(),
+            censuses <- Censuses::new(),
+        })
+    }
+
+    /// Adds one to a count that is kept for the device. It works in any context.
+    pub(super) fn count(&self, count: Count) {
+        self.counts.get(count as usize).inspect(|slot| slot.add(1));
+    }
+
+    /// The rank of a QP that enters ERR now, among those of the device.
+    pub(super) fn next_rank(&self) -> u64 {
+        self.errors.fetch_add(1, Relaxed).wrapping_add(1)
+    }
+
+    /// Reports the port counters that every driver with this sight has.
+    pub(super) fn report_port(&self, sums: &QpCounts, report: Counters<'_>) {
+        for (count, name) in Count::counters(self.backend.sight()) {
+            let kept = || self.counts.get(count as usize).map(Shared::<u64>::get);
+            report(name.into(), sums.get(count).or_else(kept).unwrap_or(0));
+        }
+    }
+
+    /// Reports the counters of a set, which are a QP's counts under another name.
+    pub(super) fn report_set(&self, sums: &QpCounts, report: Counters<'_>) {
+        if self.backend.sight() >= Sight::Packets {
+            for (count, name) in Count::attributes() {
+                report(Name("qp_", name), sums.get(count).unwrap_or(0));
+            }
+        }
+    }
+}

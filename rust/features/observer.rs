@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Hands each call from the core to the feature that deals with it.
+
+use kernel::prelude::*;
+
+use super::{attributes, backend::Backend, failure, lifecycle, monitor::Monitor, watch::QpWatch};
+use crate::attach::{
+    observer::{Counters, Dumped, Observer, Options, Owner, Verb},
+    probe_group::ProbeChoice,
+    qp_table::{DeviceQps, QpTable},
+};
+use crate::base::rcu::Rcu;
+use crate::diag::counts::{Count, QpCounts, Sight};
+use crate::ib::{
+    attributes::Attributes,
+    cq::Cq,
+    device::{Device, Registered},
+    qp::{Modification, Qp},
+    reply::RawReply,
+};
+
+impl<B: Backend> Observer for Monitor<B> {
+    type Driver = B::Driver;
+    type Watch = QpWatch<B::Tracking>;
+
+    fn qps() -> &'static QpTable<B::Driver, Self::Watch> {
+        B::qps()
+    }
+
+    fn probes(options: Options) -> Option<ProbeChoice> {
+        B::probes(options)
+    }
+
+    fn new(options: Options) -> impl PinInit<Self> {
+        Self::start(options)
+    }
+
+    fn new_watch(qp: Qp<'_, B::Driver>) -> Result<Self::Watch> {
+        QpWatch::new(B::track(qp), failure::recall::<B>(qp))
+    }
+
+    fn watches_cqs(&self) -> bool {
+        self.backend.sight() >= Sight::Packets
+    }
+
+    fn cq_overflowed(cq: Cq<'_, B::Driver>, rcu: Rcu<'_>) {
+        B::cq_overflowed(cq, rcu);
+    }
+
+    fn verb_returned(&self, device: Device<'_, B::Driver>, verb: Verb) {
+        lifecycle::verb(self, device, verb);
+    }
+
+    fn modify_returned(&self, qp: Qp<'_, B::Driver>, change: &Modification, result: Result) {
+        lifecycle::modify::<B>(qp, change, result);
+    }
+
+    fn describe(&self, object: Dumped<'_, B::Driver>, out: &mut Attributes<'_>) {
+        attributes::object(&self.backend, object, out);
+    }
+
+    fn describe_owner(
+        &self,
+        owner: Owner<'_, B::Driver>,
+        dump_began: Option<i64>,
+        out: &mut Attributes<'_>,
+    ) {
+        attributes::owner(self, owner, dump_began, out);
+    }
+
+    fn record(&self, object: Dumped<'_, B::Driver>, out: RawReply<'_>) -> Result {
+        out.put(self.backend.record(object).ok_or(EINVAL)?.bytes())
+    }
+
+    fn port_counters(
+        &self,
+        device: Registered<'_, B::Driver>,
+        qps: &DeviceQps<B::Driver, Self::Watch>,
+        report: Counters<'_>,
+    ) {
+        // Only packets add to a QP's counts, so any other backend is spared the walk.
+        let sums = (self.backend.sight() >= Sight::Packets).then(|| qps.sums());
+        self.report_port(&sums.unwrap_or_default(), report);
+        self.backend.counters(device, report);
+    }
+
+    fn set_counters(&self, sums: &QpCounts, report: Counters<'_>) {
+        self.report_set(sums, report);
+    }
+
+    fn bind_refused(&self) {
+        self.count(Count::BindsRefused);
+    }
+}

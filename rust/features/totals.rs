@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What lies under each PD and each context.
+//!
+//! One walk over the device's objects, a census, serves a whole dump. Nothing is kept up to date
+//! between dumps, so nothing can drift. All of it runs in a probe and must not sleep.
+
+use core::fmt;
+
+use kernel::{new_spinlock, prelude::*, rbtree::RBTree, sync::SpinLock};
+
+use super::backend::{Backend, Buffers};
+use crate::base::clock;
+use crate::ib::{
+    context::Contexts,
+    cq::Cqs,
+    device::{Brand, Registered},
+    mr::Mrs,
+    pd::{Pd, Pds},
+    qp::Qps,
+    restrack::{Kind, Listed},
+    srq::Srqs,
+};
+
+/// The lowest process ids that were seen, ascending.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pids {
+    /// A slot that is not in use has 0.
+    lowest: [u32; 16],
+    pub(super) truncated: bool,
+}
+
+impl Pids {
+    fn add(&mut self, mut pid: u32) {
+        for slot in &mut self.lowest {
+            if pid == 0 || pid == *slot {
+                return;
+            }
+            if *slot == 0 || pid < *slot {
+                core::mem::swap(slot, &mut pid);
+            }
+        }
+        self.truncated |= pid != 0;
+    }
+
+    /// Whether no process was seen.
+    pub(super) fn is_empty(&self) -> bool {
+        self.lowest.first() == Some(&0)
+    }
+}
+
+impl fmt::Display for Pids {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut separator = "";
+        for pid in self.lowest.iter().take_while(|&&pid| pid != 0) {
+            write!(f, "{separator}{pid}")?;
+            separator = ",";
+        }
+        Ok(())
+    }
+}
+
+/// What lies under one PD.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PdTotals {
+    pub(super) qps: u64,
+    pub(super) mrs: u64,
+    pub(super) srqs: u64,
+    pub(super) mr_bytes: u64,
+    pub(super) pids: Pids,
+}
+
+impl PdTotals {
+    fn count<D: Brand>(device: Registered<'_, D>, all: &mut RBTree<u32, Self>) {
+        fn under<'a, K: Kind, D: Brand>(
+            all: &'a mut RBTree<u32, PdTotals>,
+            pd: Option<Pd<'_, D>>,
+            object: Listed<'_, K, D>,
+        ) -> Option<&'a mut PdTotals> {
+            let totals = all.get_mut(&pd?.id()?)?;
+            object.owner_pid().inspect(|&pid| totals.pids.add(pid));
+            Some(totals)
+        }
+
+        device.for_each::<Pds>(|pd| _ = under(all, Some(pd.object()), pd));
+        device.for_each::<Qps>(|qp| {
+            if let Some(totals) = under(all, qp.object().pd(), qp) {
+                totals.qps += 1;
+            }
+        });
+        device.for_each::<Srqs>(|srq| {
+            if let Some(totals) = under(all, srq.object().pd(), srq) {
+                totals.srqs += 1;
+            }
+        });
+        device.for_each::<Mrs>(|mr| {
+            if let Some(totals) = under(all, mr.object().pd(), mr) {
+                totals.mrs += 1;
+                totals.mr_bytes = totals.mr_bytes.saturating_add(mr.object().length());
+            }
+        });
+    }
+}
+
+/// What lies under one context.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ContextTotals {
+    pub(super) qps: u64,
+    pub(super) qp_buffers: Buffers,
+    pub(super) cq_buffers: u64,
+    pub(super) mr_bytes: u64,
+}
+
+impl ContextTotals {
+    fn count<B: Backend>(device: Registered<'_, B::Driver>, all: &mut RBTree<u32, Self>) {
+        fn add(sum: &mut Option<u64>, size: Option<u64>) {
+            if let Some(size) = size {
+                *sum = Some(size.saturating_add(sum.unwrap_or(0)));
+            }
+        }
+
+        device.for_each::<Qps>(|qp| {
+            if let Some(totals) = qp.context_id().and_then(|id| all.get_mut(&id)) {
+                let buffers = B::qp_buffers(qp.object());
+                totals.qps += 1;
+                add(&mut totals.qp_buffers.send, buffers.send);
+                add(&mut totals.qp_buffers.receive, buffers.receive);
+                add(&mut totals.qp_buffers.sge, buffers.sge);
+            }
+        });
+        device.for_each::<Cqs>(|cq| {
+            if let Some(totals) = cq.context_id().and_then(|id| all.get_mut(&id)) {
+                totals.cq_buffers = totals.cq_buffers.saturating_add(B::cq_buffer(cq.object()));
+            }
+        });
+        device.for_each::<Mrs>(|mr| {
+            if let Some(totals) = mr.context_id().and_then(|id| all.get_mut(&id)) {
+                totals.mr_bytes = totals.mr_bytes.saturating_add(mr.object().length());
+            }
+        });
+    }
+}
+
+/// The totals of each owner, by its id.
+struct Census<T> {
+    began: i64,
+    /// The address of the pid namespace that it was taken for.
+    reader: usize,
+    totals: RBTree<u32, T>,
+}
+
+/// A device's latest censuses.
+#[pin_data]
+pub(super) struct Censuses {
+    #[pin]
+    pds: SpinLock<Option<Census<PdTotals>>>,
+    #[pin]
+    contexts: SpinLock<Option<Census<ContextTotals>>>,
+}
+
+impl Censuses {
+    /// Starts with none.
+    pub(super) fn new() -> impl PinInit<Self> {
+        pin_init!(Self {
+            pds <- new_spinlock!(None),
+            contexts <- new_spinlock!(None),
+        })
+    }
+
+    /// The totals of a PD, as [`totals`] finds them.
+    pub(super) fn of_pd<D: Brand>(
+        &self,
+        pd: Listed<'_, Pds, D>,
+        dump_began: Option<i64>,
+    ) -> Option<PdTotals> {
+        totals(pd, dump_began, &self.pds, PdTotals::count)
+    }
+
+    /// The totals of a context, as [`totals`] finds them.
+    pub(super) fn of_context<B: Backend>(
+        &self,
+        context: Listed<'_, Contexts, B::Driver>,
+        dump_began: Option<i64>,
+    ) -> Option<ContextTotals> {
+        totals(
+            context,
+            dump_began,
+            &self.contexts,
+            ContextTotals::count::<B>,
+        )
+    }
+}
+
+/// The totals of `owner`, from a census no older than the dump, or from one of its own.
+///
+/// It is `None` for an owner that is newer than the census, or when memory is short.
+fn totals<K: Kind, D: Brand, T: Copy + Default + Unpin>(
+    owner: Listed<'_, K, D>,
+    dump_began: Option<i64>,
+    latest: &SpinLock<Option<Census<T>>>,
+    count: impl FnOnce(Registered<'_, D>, &mut RBTree<u32, T>),
+) -> Option<T> {
+    let (id, device) = (owner.id(), owner.registered());
+    let mut totals = RBTree::new();
+    let mut enrol = |id| totals.try_create_and_insert(id, T::default(), GFP_NOWAIT | __GFP_NOWARN);
+    let Some(dump_began) = dump_began else {
+        enrol(id).ok()?;
+        count(device, &mut totals);
+        return totals.get(&id).copied();
+    };
+
+    let reader = current!()
+        .active_pid_ns()
+        .map_or(0, |namespace| namespace.as_ptr().addr());
+    if let Some(census) = &*latest.lock() {
+        if census.began >= dump_began && census.reader == reader {
+            return census.totals.get(&id).copied();
+        }
+    }
+    let began = clock::nanoseconds();
+    device.for_each::<K>(|each| _ = enrol(each.id()));
+    count(device, &mut totals);
+    let found = totals.get(&id).copied();
+    // The older census is freed only after the lock is dropped.
+    let _older = latest.lock().replace(Census {
+        began,
+        reader,
+        totals,
+    });
+    found
+}

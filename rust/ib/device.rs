@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! An RDMA device.
+
+use core::{marker::PhantomData, ops::RangeInclusive, ptr};
+
+use kernel::{error::from_err_ptr, fmt, prelude::*, str::BStr};
+
+use crate::base::live::{part, read, Live};
+use crate::sys;
+
+/// A type that stands for a driver in the types of that driver's objects.
+pub(crate) trait Brand: Copy + Send + Sync + 'static {}
+
+/// The brand of a device whose driver could be any.
+#[derive(Clone, Copy)]
+pub(crate) struct AnyDriver;
+
+impl Brand for AnyDriver {}
+
+/// A `struct ib_device`.
+///
+/// # Invariants
+///
+/// The device has reached `ib_register_device`, and stays allocated for `'a`. Unless `D` is
+/// [`AnyDriver`], it has passed [`super::driver::identify`] for `D`.
+#[derive(Clone, Copy)]
+pub(crate) struct Device<'a, D = AnyDriver>(Live<'a, sys::ib_device>, PhantomData<D>);
+
+impl<'a, D: Brand> Device<'a, D> {
+    /// # Safety
+    ///
+    /// `raw` must meet the type's invariants.
+    pub(crate) unsafe fn from_raw(raw: *const sys::ib_device) -> Self {
+        // SAFETY: By the contract.
+        Self(unsafe { Live::new(raw) }, PhantomData)
+    }
+
+    /// The pointer, for a call into C.
+    pub(crate) fn as_ptr(self) -> *mut sys::ib_device {
+        self.0.as_ptr()
+    }
+
+    /// A number that no other device has while this one exists.
+    pub(crate) fn address(self) -> usize {
+        self.as_ptr().addr()
+    }
+
+    /// The table of its driver's functions.
+    pub(crate) fn ops(self) -> Live<'a, sys::ib_device_ops> {
+        part!(self.0, ops)
+    }
+
+    /// The numbers of its ports.
+    pub(crate) fn ports(self) -> RangeInclusive<u32> {
+        // SAFETY: The device is allocated.
+        let first = unsafe { sys::rdma_dfx_start_port(self.as_ptr()) };
+        // A switch has port 0 and no other.
+        first..=first * read!(self.0, phys_port_cnt)
+    }
+
+    /// Whether the core has allocated its data for each port.
+    pub(crate) fn has_port_data(self) -> bool {
+        !read!(self.0, port_data).is_null()
+    }
+
+    /// The name, for C only, since a rename writes it in place. It always ends in a NUL.
+    pub(super) fn name_ptr(self) -> *const c_char {
+        part!(self.0, name).as_ptr().cast()
+    }
+
+    /// The core's tables of the device's objects, of which there is one for each kind.
+    pub(super) fn restrack_roots(self) -> *mut sys::rdma_restrack_root {
+        read!(self.0, res)
+    }
+
+    /// The VLAN of an entry of a port's GID table, or 4095. It is `None` if the entry is gone.
+    pub(super) fn vlan_id(self, port: u32, gid_index: u8) -> Option<u16> {
+        // SAFETY: Our callers have an object of the device, so its GID tables are set up. The core
+        // checks the port and the index.
+        let gid = unsafe { sys::rdma_get_gid_attr(self.as_ptr(), port, gid_index.into()) };
+        let gid = from_err_ptr(gid.cast_mut()).ok()?;
+        let mut vlan = 0;
+        // SAFETY: We hold a reference on `gid`, and the MAC address is optional.
+        let failed = unsafe { sys::rdma_read_gid_l2_fields(gid, &mut vlan, ptr::null_mut()) };
+        // SAFETY: This is the reference from above.
+        unsafe { sys::rdma_put_gid_attr(gid) };
+        (failed == 0).then_some(vlan & 0xfff)
+    }
+}
+
+impl<D> fmt::Display for Device<'_, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = read!(self.0, name);
+        let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        fmt::Display::fmt(BStr::from_bytes(name), f)
+    }
+}
+
+/// A device whose driver is fully set up.
+///
+/// # Invariants
+///
+/// The driver has called `ib_register_device`, and has not returned from `ib_unregister_device`
+/// before the end of `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Registered<'a, D>(Device<'a, D>);
+
+impl<'a, D: Brand> Registered<'a, D> {
+    /// # Safety
+    ///
+    /// `device` must meet the type's invariants.
+    pub(crate) unsafe fn new(device: Device<'a, D>) -> Self {
+        Self(device)
+    }
+
+    /// The device itself.
+    pub(crate) fn device(self) -> Device<'a, D> {
+        self.0
+    }
+}

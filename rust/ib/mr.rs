@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A memory region.
+
+use core::{marker::PhantomData, mem::offset_of};
+
+use super::{device::Brand, pd::Pd, restrack::Kind};
+use crate::base::live::{read, Live};
+use crate::sys;
+
+/// A `struct ib_mr`.
+///
+/// # Invariants
+///
+/// The MR is of a [`Device<'a, D>`], and the core has filled in its part. During `'a`, its driver
+/// does not begin to free it, and the core does not let go of any PD that it has.
+#[derive(Clone, Copy)]
+pub(crate) struct Mr<'a, D>(Live<'a, sys::ib_mr>, PhantomData<D>);
+
+impl<'a, D: Brand> Mr<'a, D> {
+    /// # Safety
+    ///
+    /// `raw` must meet the type's invariants.
+    pub(crate) unsafe fn from_raw(raw: *const sys::ib_mr) -> Self {
+        // SAFETY: By the contract.
+        Self(unsafe { Live::new(raw) }, PhantomData)
+    }
+
+    /// Its PD. A rereg may change it at any time.
+    pub(crate) fn pd(self) -> Option<Pd<'a, D>> {
+        let pd = read!(self.0, pd);
+        // SAFETY: By the type invariant.
+        (!pd.is_null()).then(|| unsafe { Pd::from_raw(pd) })
+    }
+
+    /// Its length in bytes.
+    pub(crate) fn length(self) -> u64 {
+        read!(self.0, length)
+    }
+
+    /// Whether it is a PD's own MR for all of memory, which no verb registered.
+    pub(crate) fn is_internal(self) -> bool {
+        read!(self.0, type_) == sys::IB_MR_TYPE_DMA
+    }
+
+    /// The part of it that its driver made.
+    pub(crate) fn driver_part(self) -> DriverMr<'a, D> {
+        DriverMr(self.0, PhantomData)
+    }
+}
+
+/// MRs as a [`Kind`].
+pub(crate) enum Mrs {}
+
+// SAFETY: These are the type and the fields that the core uses for it.
+unsafe impl Kind for Mrs {
+    type Raw = sys::ib_mr;
+    type Object<'a, D: Brand> = Mr<'a, D>;
+
+    const TYPE: sys::rdma_restrack_type = sys::RDMA_RESTRACK_MR;
+    const ENTRY: usize = offset_of!(sys::ib_mr, res);
+
+    fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
+        read!(raw, device)
+    }
+
+    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
+        // A fast-registration MR keeps a list head in the same place.
+        if read!(raw, type_) != sys::IB_MR_TYPE_USER {
+            return core::ptr::null_mut();
+        }
+        // SAFETY: In a user's MR, this is the member of the union that is in use.
+        unsafe { read!(raw, __bindgen_anon_1.uobject) }
+    }
+
+    unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Mr<'a, D> {
+        // SAFETY: By the contract.
+        unsafe { Mr::from_raw(raw) }
+    }
+}
+
+/// An MR as its driver's op returns it, whose device, PD and length the core has yet to set.
+///
+/// # Invariants
+///
+/// The driver `D` has made the MR, and does not begin to free it during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct DriverMr<'a, D>(Live<'a, sys::ib_mr>, PhantomData<D>);
+
+impl<D: Brand> DriverMr<'_, D> {
+    /// # Safety
+    ///
+    /// `raw` must meet the type's invariants.
+    pub(crate) unsafe fn from_raw(raw: *const sys::ib_mr) -> Self {
+        // SAFETY: By the contract.
+        Self(unsafe { Live::new(raw) }, PhantomData)
+    }
+
+    /// The pointer, to find the driver's structure.
+    pub(crate) fn as_ptr(self) -> *mut sys::ib_mr {
+        self.0.as_ptr()
+    }
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A protection domain.
+
+use core::{marker::PhantomData, mem::offset_of};
+
+use super::{
+    device::Brand,
+    restrack::{id_of, Kind},
+};
+use crate::base::live::{part, read, Live};
+use crate::sys;
+
+/// A `struct ib_pd`.
+///
+/// # Invariants
+///
+/// The PD is of a [`Device<'a, D>`]. Its driver has created it, and does not begin to destroy it
+/// during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Pd<'a, D>(Live<'a, sys::ib_pd>, PhantomData<D>);
+
+impl<'a, D: Brand> Pd<'a, D> {
+    /// # Safety
+    ///
+    /// `raw` must meet the type's invariants.
+    pub(crate) unsafe fn from_raw(raw: *const sys::ib_pd) -> Self {
+        // SAFETY: By the contract.
+        Self(unsafe { Live::new(raw) }, PhantomData)
+    }
+
+    /// The pointer, for a call into C or to find the driver's structure.
+    pub(crate) fn as_ptr(self) -> *mut sys::ib_pd {
+        self.0.as_ptr()
+    }
+
+    /// The core's number for it, unless the core has not listed it.
+    pub(crate) fn id(self) -> Option<u32> {
+        id_of(part!(self.0, res))
+    }
+}
+
+/// PDs as a [`Kind`].
+pub(crate) enum Pds {}
+
+// SAFETY: These are the type and the fields that the core uses for it.
+unsafe impl Kind for Pds {
+    type Raw = sys::ib_pd;
+    type Object<'a, D: Brand> = Pd<'a, D>;
+
+    const TYPE: sys::rdma_restrack_type = sys::RDMA_RESTRACK_PD;
+    const ENTRY: usize = offset_of!(sys::ib_pd, res);
+
+    fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
+        read!(raw, device)
+    }
+
+    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
+        read!(raw, uobject)
+    }
+
+    unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Pd<'a, D> {
+        // SAFETY: By the contract.
+        unsafe { Pd::from_raw(raw) }
+    }
+}

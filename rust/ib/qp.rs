@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A queue pair.
+
+use core::{marker::PhantomData, mem::offset_of};
+
+use super::{
+    cq::Cq,
+    device::{Brand, Device},
+    pd::Pd,
+    restrack::Kind,
+};
+use crate::base::live::{read, Live};
+use crate::diag::{
+    verbs::{QpState, QpType},
+    words::Word,
+};
+use crate::sys;
+
+/// A `struct ib_qp`.
+///
+/// # Invariants
+///
+/// The QP is of a [`Device<'a, D>`]. Its driver has created it, and frees no part of it
+/// during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Qp<'a, D>(Live<'a, sys::ib_qp>, PhantomData<D>);
+
+impl<'a, D: Brand> Qp<'a, D> {
+    /// # Safety
+    ///
+    /// `raw` must meet the type's invariants.
+    pub(crate) unsafe fn from_raw(raw: *const sys::ib_qp) -> Self {
+        // SAFETY: By the contract.
+        Self(unsafe { Live::new(raw) }, PhantomData)
+    }
+
+    /// The pointer, for a call into C or to find the driver's structure.
+    pub(crate) fn as_ptr(self) -> *mut sys::ib_qp {
+        self.0.as_ptr()
+    }
+
+    /// The device that it belongs to.
+    pub(crate) fn device(self) -> Device<'a, D> {
+        // SAFETY: By the type invariant.
+        unsafe { Device::from_raw(read!(self.0, device)) }
+    }
+
+    /// A number that no other object has while this one exists.
+    pub(crate) fn address(self) -> usize {
+        self.as_ptr().addr()
+    }
+
+    /// Its PD. The receiving end of XRC has none.
+    pub(crate) fn pd(self) -> Option<Pd<'a, D>> {
+        let pd = read!(self.0, pd);
+        // SAFETY: A QP holds a use count on its PD.
+        (!pd.is_null()).then(|| unsafe { Pd::from_raw(pd) })
+    }
+
+    /// Its QPN.
+    pub(crate) fn number(self) -> u32 {
+        read!(self.0, qp_num)
+    }
+
+    /// Its transport. The types that are private to a driver count as one.
+    pub(crate) fn transport(self) -> QpType {
+        QpType::from_number(read!(self.0, qp_type)).unwrap_or(QpType::Driver)
+    }
+
+    /// Whether a process made it, and not the kernel.
+    pub(crate) fn is_user(self) -> bool {
+        read!(self.0, res.user)
+    }
+
+    /// Its send CQ and its receive CQ. Each end of XRC lacks one or both.
+    #[cfg_attr(not(hns), allow(dead_code, reason = "rxe has no XRC"))]
+    pub(crate) fn cqs(self) -> [Option<Cq<'a, D>>; 2] {
+        // SAFETY: A QP holds a use count on its CQs.
+        [read!(self.0, send_cq), read!(self.0, recv_cq)]
+            .map(|cq| (!cq.is_null()).then(|| unsafe { Cq::from_raw(cq) }))
+    }
+
+    /// The VLAN of an entry of its port's GID table, or 4095. It is `None` if the entry is gone.
+    pub(crate) fn vlan_id(self, gid_index: u8) -> Option<u16> {
+        self.device().vlan_id(read!(self.0, port), gid_index)
+    }
+}
+
+/// QPs as a [`Kind`].
+pub(crate) enum Qps {}
+
+// SAFETY: These are the type and the fields that the core uses for it.
+unsafe impl Kind for Qps {
+    type Raw = sys::ib_qp;
+    type Object<'a, D: Brand> = Qp<'a, D>;
+
+    const TYPE: sys::rdma_restrack_type = sys::RDMA_RESTRACK_QP;
+    const ENTRY: usize = offset_of!(sys::ib_qp, res);
+
+    fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
+        read!(raw, device)
+    }
+
+    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
+        kernel::static_assert!(offset_of!(sys::ib_uqp_object, uevent.uobject) == 0);
+        read!(raw, uobject).cast()
+    }
+
+    unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Qp<'a, D> {
+        // SAFETY: By the contract.
+        unsafe { Qp::from_raw(raw) }
+    }
+}
+
+/// Converts an `enum ib_qp_state`. No verb accepts another number, so that counts as ERR.
+pub(crate) fn state_from_raw(raw: u32) -> QpState {
+    QpState::from_number(raw).unwrap_or(QpState::Error)
+}
+
+kernel::impl_flags!(
+    /// The attributes that a `modify_qp` sets, as an `enum ib_qp_attr_mask`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct AttributeMask(u32);
+
+    /// The bits of an [`AttributeMask`] that matter here.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) enum QpAttribute {
+        State = sys::IB_QP_STATE,
+        SendPsn = sys::IB_QP_SQ_PSN,
+        DestinationQpn = sys::IB_QP_DEST_QPN,
+    }
+);
+
+/// What a `modify_qp` asks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Modification {
+    pub(crate) from: QpState,
+    pub(crate) to: QpState,
+    pub(crate) mask: AttributeMask,
+    /// The peer's QPN, if this call sets it.
+    #[cfg_attr(not(hns), allow(dead_code, reason = "rxe keeps it in the QP"))]
+    pub(crate) dest_qpn: Option<u32>,
+}
+
+impl Modification {
+    /// Reads the arguments of a `modify_qp` on a QP that is in the state `from`.
+    pub(crate) fn new(from: QpState, attr: Live<'_, sys::ib_qp_attr>, mask: u32) -> Self {
+        let mask = AttributeMask(mask);
+        Self {
+            from,
+            to: match mask.contains(QpAttribute::State) {
+                true => state_from_raw(read!(attr, qp_state)),
+                false => from,
+            },
+            mask,
+            dest_qpn: mask
+                .contains(QpAttribute::DestinationQpn)
+                .then(|| read!(attr, dest_qp_num)),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RDMA_DFX_HELPERS_H
+#define RDMA_DFX_HELPERS_H
+
+#include <linux/ftrace.h>
+#include <linux/module.h>
+#include <net/netlink.h>
+#include <rdma/ib_verbs.h>
+
+#define RDMA_DFX_BUILD_ID_SIZE 20
+
+/* bindgen's name for it would depend on the unions before it. */
+enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
+
+/* The head of a group in rust/attach/probe_group.rs. */
+struct rdma_dfx_probes {
+	struct ftrace_ops ops;
+	/* In this order, no argument has to change its register. */
+	void (*dispatch)(unsigned long ip, unsigned long first, struct rdma_dfx_probes *probes,
+			 struct ftrace_regs *fregs, unsigned long second);
+};
+
+void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
+			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
+unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs);
+const u8 *rdma_dfx_build_id(const struct module *module);
+
+unsigned long rdma_dfx_spin_lock_irqsave(spinlock_t *lock);
+bool rdma_dfx_spin_trylock_irqsave(spinlock_t *lock, unsigned long *flags);
+void rdma_dfx_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags);
+u32 rdma_dfx_start_port(const struct ib_device *device);
+pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task);
+
+u8 *rdma_dfx_skb_tail_pointer(const struct sk_buff *skb);
+int rdma_dfx_skb_tailroom(const struct sk_buff *skb);
+struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list);
+
+struct netlink_callback *rdma_dfx_dump_of(const struct sk_buff *reply);
+u8 rdma_dfx_nlmsg_u8_default(const struct nlmsghdr *nlh, int type, u8 fallback);
+
+#endif
