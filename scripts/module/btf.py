@@ -4,9 +4,8 @@
 pahole's listings would not do: they omit anonymous enums, which hold most of the constants.
 """
 
-import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 INT, PTR, ARRAY, STRUCT, UNION, ENUM, FWD, TYPEDEF, VOLATILE, CONST, RESTRICT = range(1, 12)
@@ -44,15 +43,15 @@ class Btf:
             at = start + TRAILER.get(kind, 0) + ITEM.get(kind, 0) * (info & 0xFFFFFF)
             self.types.append(Type(name, kind, bool(info >> 31), size_or_type, data[start:at]))
 
-    def layouts(self, wanted: re.Pattern[str]) -> Iterator[tuple[str, Layout]]:
-        """Each of its own structures, unions and enumerators whose name begins as wanted."""
+    def layouts(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Layout]]:
+        """Each of its own structures, unions and enumerators whose name is wanted."""
         for type_ in self.types[self.first :]:
-            if type_.kind in (STRUCT, UNION) and wanted.match(name := self._string(type_.name)):
+            if type_.kind in (STRUCT, UNION) and wanted(name := self._string(type_.name)):
                 keyword = "struct" if type_.kind == STRUCT else "union"
                 yield f"{keyword} {name}", [*self._members(type_), f"{type_.size_or_type} bytes"]
             elif type_.kind in (ENUM, ENUM64):
                 for item in struct.iter_unpack("<Ii" if type_.kind == ENUM else "<Iq", type_.data):
-                    if wanted.match(name := self._string(item[0])):
+                    if wanted(name := self._string(item[0])):
                         yield name, [f"the value {item[1]}"]
 
     def _string(self, offset: int) -> str:
