@@ -46,6 +46,7 @@ words! {
 
 impl Nak {
     /// Decodes a syndrome, which gives `None` for a positive acknowledgement.
+    #[inline(always)]
     pub(crate) fn of(syndrome: u8) -> Option<Self> {
         match syndrome >> 5 {
             0 => None,
