@@ -14,14 +14,16 @@ use super::{
     ops::OpsCopy,
     qp_table::DeviceQps,
 };
-use crate::base::{map::AddressMap, rcu::Rcu};
+use crate::base::{live::Live, map::AddressMap, rcu::Rcu};
 use crate::ib::{
     attributes::Attributes,
     cq::Cq,
     device::{AnyDriver, Brand, Device},
-    qp::Qp,
+    driver::Driver,
+    qp::{Modification, Qp},
     restrack::Listed,
 };
+use crate::sys;
 
 /// Every attachment, by the address of its device. Ops carry no cookie, so hooks look here.
 pub(super) static ATTACHMENTS: AddressMap<Arc<dyn AnyAttachment>, 16> = AddressMap::new();
@@ -46,7 +48,17 @@ pub(super) struct Attachment<O: Observer> {
 impl<O: Observer> Attachment<O> {
     /// Watches a QP of the device, unless it is watched already or memory is short.
     pub(super) fn watch_qp(&self, qp: Qp<'_, O::Driver>) {
-        self.qps.add(qp, || O::new_watch(qp));
+        self.qps.add(qp, || self.observer.new_watch(qp));
+    }
+
+    /// Notes that the driver's `modify_qp` is about to be called.
+    pub(super) fn begin_modify(&self, qp: Qp<'_, O::Driver>) {
+        // Its creation may have raced with our attaching, or found no memory.
+        self.watch_qp(qp);
+        Rcu::read(|rcu| {
+            let calls = self.qps.modify_calls(qp.address(), rcu);
+            calls.inspect(|calls| calls.set(calls.get().wrapping_add(1)));
+        });
     }
 
     /// Watches a CQ of the device likewise, if the observer wants that.
@@ -82,6 +94,22 @@ pub(super) trait AnyAttachment: Send + Sync {
         out: &mut Attributes<'_>,
     );
 
+    /// A number that changes with each call of the driver's `modify_qp`, if the QP is watched.
+    fn modify_calls(&self, qp: Qp<'_, AnyDriver>) -> Option<u32>;
+
+    /// Tells the observer of a `modify_qp` that never reached the driver.
+    ///
+    /// # Safety
+    ///
+    /// `qp` must belong to this attachment's device.
+    unsafe fn modify_refused(
+        &self,
+        qp: Qp<'_, AnyDriver>,
+        attr: Live<'_, sys::ib_qp_attr>,
+        mask: u32,
+        error: Error,
+    );
+
     /// Gives the device its own ops back. Hooks that are running finish undisturbed.
     ///
     /// # Safety
@@ -115,6 +143,23 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         self.observer.describe_owner(owner, dump_began, out);
     }
 
+    fn modify_calls(&self, qp: Qp<'_, AnyDriver>) -> Option<u32> {
+        Rcu::read(|rcu| Some(self.qps.modify_calls(qp.address(), rcu)?.get()))
+    }
+
+    unsafe fn modify_refused(
+        &self,
+        qp: Qp<'_, AnyDriver>,
+        attr: Live<'_, sys::ib_qp_attr>,
+        mask: u32,
+        error: Error,
+    ) {
+        // SAFETY: It is the same QP, and by the contract its device is `O::Driver`'s.
+        let qp = unsafe { Qp::from_raw(qp.as_ptr()) };
+        let change = Modification::new(O::Driver::qp_state(qp), attr, mask);
+        self.observer.modify_returned(qp, &change, Err(error));
+    }
+
     unsafe fn detach(&self, device: Device<'_>) {
         // These come first, while we still hear of each object's end.
         self.qps.close();
@@ -131,18 +176,8 @@ pub(super) fn of<D: Brand>(device: Device<'_, D>) -> Option<Arc<dyn AnyAttachmen
     Rcu::read(|rcu| ATTACHMENTS.get(device.address(), rcu).cloned())
 }
 
-/// The observer of a device, for a probe that has nothing but the device.
-pub(crate) fn observer_of<'a, O: Observer>(
-    device: Device<'_, O::Driver>,
-    rcu: Rcu<'a>,
-) -> Option<&'a O> {
-    let attachment = ATTACHMENTS.get(device.address(), rcu)?;
-    let attachment: &Attachment<O> = attachment.as_any().downcast_ref()?;
+/// The observer of the device at this address, if that is one of `O`'s.
+pub(crate) fn observer_at<O: Observer>(address: usize, rcu: Rcu<'_>) -> Option<&O> {
+    let attachment: &Attachment<O> = ATTACHMENTS.get(address, rcu)?.as_any().downcast_ref()?;
     Some(&attachment.observer)
-}
-
-/// Whether we are attached to the device at this address.
-#[cfg_attr(not(hns), allow(dead_code, reason = "rxe's probes are given a QP"))]
-pub(crate) fn is_attached(address: usize, rcu: Rcu<'_>) -> bool {
-    ATTACHMENTS.get(address, rcu).is_some()
 }

@@ -53,8 +53,7 @@ impl<O: Observer> Call<'_, O> {
     /// The device's attachment. It is `None` if we detached after the core had loaded the op.
     pub(super) fn attachment(&self) -> Option<&Attachment<O>> {
         // SAFETY: By the type invariant.
-        self.attachment
-            .map(|attachment| unsafe { attachment.as_ref() })
+        Some(unsafe { self.attachment?.as_ref() })
     }
 
     /// The ops to pass the call on to.

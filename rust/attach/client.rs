@@ -6,11 +6,13 @@ use kernel::{error::to_result, prelude::*, types::Opaque};
 
 use super::{
     attachment, driver_probes,
+    error::AttachError,
     gate::{Fill, Query},
     in_module::InModule,
     observer::Options,
     probe::probe_list,
     probe_group::{ProbeChoice, ProbeGroup},
+    refused_modify::ReturnProbe,
     registration::{self, Registering},
     settings::{Served, Settings, SETTINGS},
 };
@@ -74,6 +76,7 @@ probe_list! {
 pub(crate) struct Client {
     // They are dropped in this order.
     _core_probes: ProbeGroup,
+    _return_probes: [ReturnProbe; 2],
     _registration: Registration,
     _quiescence: Quiescence,
 }
@@ -106,15 +109,18 @@ impl Client {
 
         let _quiescence = Quiescence;
         let _registration = Registration::new()?;
-        // These come last, because from here on a new device can pin the module.
-        let probes = ProbeChoice::of::<CoreProbes>();
-        // SAFETY: By the contract, and we use the core's symbols, so it goes after us.
-        let _core_probes = unsafe { probes.set() }.map_err(|error| {
+        let not_loading = |error: AttachError| {
             pr_err!("not loading: {error}\n");
             error.errno()
-        })?;
+        };
+        // SAFETY: By the contract.
+        let _return_probes = unsafe { ReturnProbe::set_all() }.map_err(not_loading)?;
+        // These come last, because from here on a new device can pin the module.
+        // SAFETY: By the contract, and we use the core's symbols, so it goes after us.
+        let _core_probes = unsafe { ProbeChoice::of::<CoreProbes>().set() }.map_err(not_loading)?;
         Ok(Self {
             _core_probes,
+            _return_probes,
             _registration,
             _quiescence,
         })

@@ -20,7 +20,7 @@ fn are_wanted_by(request: Live<'_, nlmsghdr>) -> bool {
 
 /// The addresses of tasks whose latest query declined. One that loses its slot to another task is
 /// merely given details that it does not print.
-static DECLINED: [Shared<u64>; 64] = [const { Shared::<u64>::new(0) }; 64];
+static DECLINED: [Shared<u64>; 64] = [const { Shared::new(0) }; 64];
 
 fn current_slot() -> Option<(&'static Shared<u64>, u64)> {
     let task = current!();

@@ -110,7 +110,7 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     fn new(options: Options) -> impl PinInit<Self>;
 
     /// Makes the watch for a QP that is new, or that was there before us.
-    fn new_watch(qp: Qp<'_, Self::Driver>) -> Result<Self::Watch>;
+    fn new_watch(&self, qp: Qp<'_, Self::Driver>) -> Result<Self::Watch>;
 
     /// Whether it wants [`Observer::cq_overflowed`] for the device's CQs.
     fn watches_cqs(&self) -> bool;
@@ -121,7 +121,10 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// A verb has returned.
     fn verb_returned(&self, device: Device<'_, Self::Driver>, verb: Verb);
 
-    /// A `modify_qp` has returned.
+    /// The driver is about to destroy a QP.
+    fn destroying(&self, qp: Qp<'_, Self::Driver>);
+
+    /// A `modify_qp` has returned. This must not sleep.
     fn modify_returned(&self, qp: Qp<'_, Self::Driver>, change: &Modification, result: Result);
 
     /// Adds an object's attributes. An entry that does not fit its message is filled again, so this

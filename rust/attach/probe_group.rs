@@ -10,6 +10,7 @@ use kernel::{container_of, error::to_result, prelude::*, types::Opaque};
 
 use super::{
     error::AttachError,
+    freed_packets::{FreeListener, Listening},
     probe::{Hit, ProbeList},
     symbols,
 };
@@ -26,6 +27,11 @@ impl ProbeChoice {
     /// Chooses the probes of `L`.
     pub(crate) fn of<L: ProbeList>() -> Self {
         Self(set::<L>)
+    }
+
+    /// Chooses the probes of `L`, and has `F` see each packet that is freed.
+    pub(crate) fn with_listener<L: ProbeList, F: FreeListener>() -> Self {
+        Self(set_with_listener::<L, F>)
     }
 
     /// Sets the probes.
@@ -98,6 +104,15 @@ unsafe fn set<L: ProbeList>() -> Result<ProbeGroup, AttachError> {
         .inspect_err(|_| unsafe { sys::ftrace_free_filter(ops) })
         .map_err(AttachError::Ftrace)?;
     Ok(KBox::new(Armed(group), GFP_KERNEL)?)
+}
+
+/// # Safety
+///
+/// As for [`ProbeChoice::set`].
+unsafe fn set_with_listener<L: ProbeList, F: FreeListener>() -> Result<ProbeGroup, AttachError> {
+    // SAFETY: They have the same contract.
+    let both = unsafe { (set::<L>()?, Listening::start::<F>()?) };
+    Ok(KBox::new(both, GFP_KERNEL)?)
 }
 
 /// # Safety

@@ -13,6 +13,7 @@ use crate::base::{
     irq_lock::{new_irq_lock, IrqLock},
     map::AddressMap,
     rcu::Rcu,
+    shared::Shared,
 };
 use crate::diag::counts::QpCounts;
 use crate::ib::{
@@ -33,6 +34,8 @@ struct Entry<W> {
     watch: W,
     /// The address of the QP's device.
     device: usize,
+    /// How often the driver's `modify_qp` has been called for the QP, modulo 2^32.
+    modify_calls: Shared<u32>,
     /// It turns false before the driver begins to destroy the QP, or we stop hearing of that.
     #[pin]
     is_alive: IrqLock<bool>,
@@ -60,7 +63,6 @@ impl<D: Brand, W: Watch> QpTable<D, W> {
     /// Looks at the QP at this address, if there is one, and keeps it from being destroyed.
     ///
     /// It works in any context. `look` runs with interrupts off, and must not call this again.
-    #[cfg_attr(not(hns), allow(dead_code, reason = "rxe's probes are given their QP"))]
     pub(crate) fn with_qp<R>(
         &self,
         address: usize,
@@ -131,6 +133,7 @@ impl<D: Brand, W: Watch> DeviceQps<D, W> {
             let entry = pin_init!(Entry {
                 watch,
                 device: self.device,
+                modify_calls: Shared::default(),
                 is_alive <- new_irq_lock!(true),
             });
             let _ = self.table.0.insert(qp.address(), entry);
@@ -145,6 +148,20 @@ impl<D: Brand, W: Watch> DeviceQps<D, W> {
     fn entries<'a>(&'a self, rcu: Rcu<'a>) -> impl Iterator<Item = (usize, &'a Entry<W>)> {
         let all = self.table.0.iter(rcu);
         all.filter(|(_, entry)| entry.device == self.device)
+    }
+
+    /// The count of the calls of the driver's `modify_qp` for the QP at this address.
+    pub(super) fn modify_calls<'a>(&self, address: usize, rcu: Rcu<'a>) -> Option<&'a Shared<u32>> {
+        self.entry(address, rcu).map(|entry| &entry.modify_calls)
+    }
+
+    /// Looks at each of the device's QPs whose watch is `wanted`, as [`QpTable::with_qp`] does.
+    pub(crate) fn for_each(&self, wanted: impl Fn(&W) -> bool, look: impl Fn(Qp<'_, D>, &W)) {
+        Rcu::read(|rcu| {
+            for (address, _) in self.entries(rcu).filter(|(_, entry)| wanted(&entry.watch)) {
+                self.table.with_qp(address, rcu, &look);
+            }
+        });
     }
 
     /// The driver is about to destroy the QP. Its watch stays, to count what that flushes.

@@ -17,9 +17,14 @@ impl Tick {
 
     /// The milliseconds from this tick to the present one.
     pub(crate) fn elapsed_ms(self) -> u64 {
-        // SAFETY: It only does arithmetic.
-        unsafe { sys::jiffies64_to_msecs(Self::now().0.saturating_sub(self.0)) }
+        ticks_to_ms(Self::now().0.saturating_sub(self.0))
     }
+}
+
+/// The milliseconds in a number of ticks.
+pub(crate) fn ticks_to_ms(ticks: u64) -> u64 {
+    // SAFETY: It only does arithmetic.
+    unsafe { sys::jiffies64_to_msecs(ticks) }
 }
 
 /// The monotonic clock, in nanoseconds.

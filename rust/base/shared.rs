@@ -1,62 +1,78 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Numbers that several CPUs read and write without a lock.
+//!
+//! The kernel's `Atomic` calls into C even for a load, which the packet path cannot afford.
 
 use core::{
-    ops::Deref,
-    sync::atomic::{AtomicU64, Ordering},
+    cell::UnsafeCell,
+    sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
 };
 
-use kernel::sync::atomic::{Atomic, AtomicType};
+/// A type that is loaded and stored with one instruction.
+///
+/// # Safety
+///
+/// It must be no wider than a word, and aligned to its size.
+pub(crate) unsafe trait Scalar: Copy + Send {}
 
-/// An [`Atomic`] that starts at zero, and whose own methods order nothing.
+// SAFETY: It is a primitive type of at most 64 bits, like each of those below.
+unsafe impl Scalar for bool {}
+// SAFETY: As above.
+unsafe impl Scalar for u8 {}
+// SAFETY: As above.
+unsafe impl Scalar for u16 {}
+// SAFETY: As above.
+unsafe impl Scalar for u32 {}
+// SAFETY: As above.
+unsafe impl Scalar for u64 {}
+
+/// A value whose every access is atomic and orders nothing. Such an access means the same in Rust's
+/// memory model as in the kernel's.
+#[derive(Default)]
 #[repr(transparent)]
-pub(crate) struct Shared<T: AtomicType>(Atomic<T>);
+pub(crate) struct Shared<T: Scalar>(UnsafeCell<T>);
 
-macro_rules! shared {
-    ($($number:ty),+) => {$(
-        impl Default for Shared<$number> {
-            fn default() -> Self {
-                Self::new(0)
-            }
-        }
+// SAFETY: Every access is atomic.
+unsafe impl<T: Scalar> Sync for Shared<T> {}
 
-        impl Deref for Shared<$number> {
-            type Target = Atomic<$number>;
+impl<T: Scalar> Shared<T> {
+    /// Starts with this value.
+    pub(crate) const fn new(value: T) -> Self {
+        Self(UnsafeCell::new(value))
+    }
 
-            fn deref(&self) -> &Self::Target {
-                &self.0
-            }
-        }
+    /// This is `READ_ONCE`.
+    pub(crate) fn get(&self) -> T {
+        // SAFETY: The pointer is valid, and a volatile read of a `Scalar` is atomic.
+        unsafe { self.0.get().read_volatile() }
+    }
 
-        impl Shared<$number> {
-            /// Starts with this value.
-            pub(crate) const fn new(value: $number) -> Self {
-                Self(Atomic::new(value))
-            }
-
-            /// This is `READ_ONCE`, inline. `Atomic` would call into C, which the packet path
-            /// cannot afford.
-            pub(crate) fn get(&self) -> $number {
-                // SAFETY: The pointer is valid, and an aligned volatile read is atomic.
-                unsafe { self.0.as_ptr().read_volatile() }
-            }
-
-            /// This is `WRITE_ONCE`, inline.
-            pub(crate) fn set(&self, value: $number) {
-                // SAFETY: The pointer is valid, and an aligned volatile write is atomic.
-                unsafe { self.0.as_ptr().write_volatile(value) }
-            }
-        }
-    )+};
+    /// This is `WRITE_ONCE`.
+    pub(crate) fn set(&self, value: T) {
+        // SAFETY: The pointer is valid, and a volatile write of a `Scalar` is atomic.
+        unsafe { self.0.get().write_volatile(value) }
+    }
 }
-shared!(u32, u64);
+
+impl Shared<u32> {
+    /// Stores `new` if the value is still `old`, and says whether it was.
+    pub(crate) fn replace(&self, old: u32, new: u32) -> bool {
+        // SAFETY: The pointer is valid and aligned, and every access to it is atomic.
+        let atomic = unsafe { AtomicU32::from_ptr(self.0.get()) };
+        atomic.compare_exchange(old, new, Relaxed, Relaxed).is_ok()
+    }
+}
 
 impl Shared<u64> {
-    /// This is `atomic64_add`, inline, as a call would cost a packet a fifth more. It orders
-    /// nothing, so it means the same in Rust's memory model as in the kernel's.
+    /// Adds to it, modulo 2^64.
     pub(crate) fn add(&self, amount: u64) {
+        self.fetch_add(amount);
+    }
+
+    /// Adds to it, and returns what it was before.
+    pub(crate) fn fetch_add(&self, amount: u64) -> u64 {
         // SAFETY: The pointer is valid and aligned, and every access to it is atomic.
-        unsafe { AtomicU64::from_ptr(self.0.as_ptr()) }.fetch_add(amount, Ordering::Relaxed);
+        unsafe { AtomicU64::from_ptr(self.0.get()) }.fetch_add(amount, Relaxed)
     }
 }

@@ -2,7 +2,7 @@
 
 //! The words for why a QP failed.
 
-use super::{wire::Target, words::words};
+use super::{verbs::WorkRequest, wire::Target, words::words};
 
 words! {
     /// The first reason that a QP left for ERR. Documentation/attributes.md defines each.
@@ -31,19 +31,76 @@ words! {
     InvalidXrceth = 21 "invalid_xrceth",
 }
 
+words! {
+    /// What is known beyond a cause or a wait. Documentation/attributes.md defines each.
+    enum Detail: ("rdma_dfx_detail", Some("RDMA_DFX_DETAIL_"));
+    NeverAnswered = 1 "never_answered",
+    PeerWentSilent = 2 "peer_went_silent",
+    PeerNotReady = 3 "peer_not_ready",
+    PsnMismatch = 4 "psn_mismatch",
+    LargerThanAcked = 5 "larger_than_acked",
+    AnsweredLate = 6 "answered_late",
+    ReadResponseFailed = 7 "read_response_failed",
+    LkeyUnknown = 8 "lkey_unknown",
+    LkeyRange = 9 "lkey_range",
+    LkeyRights = 10 "lkey_rights",
+    OtherPd = 11 "other_pd",
+    PageFault = 12 "page_fault",
+    SgidRemoved = 13 "sgid_removed",
+    ExceedsLinkMtu = 14 "exceeds_link_mtu",
+    NoRoute = 15 "no_route",
+    TxRefused = 16 "tx_refused",
+    BadBind = 17 "bad_bind",
+    BadInvalidate = 18 "bad_invalidate",
+    MtuMismatch = 19 "mtu_mismatch",
+    RecvTooShort = 20 "recv_too_short",
+    QpAccess = 21 "qp_access",
+    Misaligned = 22 "misaligned",
+    TooManyReads = 23 "too_many_reads",
+    OutOfOrder = 24 "out_of_order",
+}
+
+/// The memory that a failure is about.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Memory {
+    /// It is a scatter entry of one of the QP's own requests.
+    Local(Target),
+    /// It is what a peer asked for and was refused.
+    Remote(Target),
+}
+
 /// What the evidence of a failure proves.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Verdict {
     pub(crate) cause: Cause,
-    /// The memory that a peer asked for and was refused.
-    pub(crate) remote_target: Option<Target>,
+    pub(crate) detail: Option<Detail>,
+    /// The QP's own request that failed.
+    pub(crate) request: Option<WorkRequest>,
+    pub(crate) memory: Option<Memory>,
+}
+
+impl Verdict {
+    /// A verdict with no request and no memory.
+    pub(super) fn new(cause: Cause, detail: impl Into<Option<Detail>>) -> Self {
+        Self {
+            cause,
+            detail: detail.into(),
+            request: None,
+            memory: None,
+        }
+    }
+
+    /// An answer to the failed request has come after all, so the peer was only slow.
+    pub(crate) fn answered_late(&mut self) {
+        use Detail::{LargerThanAcked, NeverAnswered, PeerWentSilent};
+        if let Some(NeverAnswered | PeerWentSilent | LargerThanAcked) = self.detail {
+            self.detail = Some(Detail::AnsweredLate);
+        }
+    }
 }
 
 impl From<Cause> for Verdict {
     fn from(cause: Cause) -> Self {
-        Self {
-            cause,
-            remote_target: None,
-        }
+        Self::new(cause, None)
     }
 }

@@ -2,6 +2,8 @@
 
 //! The types that a field of a report can have: how each is shown, and how it is stored.
 
+use core::net::Ipv4Addr;
+
 use super::{
     ring::Ring,
     value::{Name, Put, Value},
@@ -97,6 +99,12 @@ impl<T: Copy + Into<u64>> Column for Hex<T> {
 /// An address in RoCE, which is an IPv6 address in network order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Gid(pub(crate) [u8; 16]);
+
+impl From<Ipv4Addr> for Gid {
+    fn from(address: Ipv4Addr) -> Self {
+        Self(address.to_ipv6_mapped().octets())
+    }
+}
 
 impl Column for Gid {
     const FORMAT: Format = Format::Gid;

@@ -6,7 +6,8 @@
 //! a counter set (`qp_` and the attribute's name) and its port counter, as far as it has them.
 
 use super::{
-    cause::{Cause, Verdict},
+    cause::{Cause, Memory, Verdict},
+    drops::DropReason,
     field::{Field, Row, Visitor},
 };
 
@@ -19,6 +20,8 @@ enum Source {
     Device,
     /// It is kept for the device, and goes up with each failure that passes this test.
     Failures(fn(&Verdict) -> bool),
+    /// It is kept for the device, and goes up with each packet that is dropped for this reason.
+    Drops(DropReason),
     /// It is the sum of some counts that are kept for each QP.
     Sum(&'static [Count]),
 }
@@ -100,6 +103,7 @@ counts! {
     ReceiveErrors = Qp.unnamed(),
     ErrorCqes = Sum(&[SendErrors, ReceiveErrors]).attribute("error_cqes", 224),
     FlushedCqes = Sum(&[SendFlushes, ReceiveFlushes]).attribute("flushed_cqes", 232),
+    RxDropped = Qp.attribute("rx_dropped", 240),
 
     QpsCreated = Device.counter("qps_created", Verbs),
     QpsDestroyed = Device.counter("qps_destroyed", Verbs),
@@ -110,11 +114,11 @@ counts! {
         .counter("req_remote_access_errors", Failing),
     RemoteInvalidRequests = Failures(|it| it.cause == Cause::RemoteInvalidRequest)
         .counter("req_remote_invalid_request", Failing),
-    RejectedAccesses = Failures(|it| it.remote_target.is_some())
+    RejectedAccesses = Failures(|it| matches!(it.memory, Some(Memory::Remote(_))))
         .counter("resp_remote_access_errors", Packets),
     LengthErrors = Failures(|it| it.cause == Cause::Length)
         .counter("resp_local_length_error", Packets),
-    OutOfBuffer = Sum(&[RnrNaksSent]).counter("out_of_buffer", Packets),
+    OutOfBuffer = Device.counter("out_of_buffer", Packets),
     OutOfSequence = Sum(&[SequenceNaksSent]).counter("out_of_sequence", Packets),
     SequenceErrors = Sum(&[SequenceNaksReceived]).counter("packet_seq_err", Packets),
     RnrRetries = Sum(&[RnrNaksReceived]).counter("rnr_nak_retry_err", Packets),
@@ -126,6 +130,18 @@ counts! {
     ReceiveFlushes = Qp.counter("resp_cqe_flush_error", Packets),
     CqOverflows = Device.counter("cq_overflows", Packets),
     BindsRefused = Device.counter("counter_binds_refused", Packets),
+    LostReadResponses = Device.counter("implied_nak_seq_err", Packets),
+    DroppedNoQp = Drops(DropReason::NoQp).counter("rx_drop_no_qp", Packets),
+    DroppedQpState = Drops(DropReason::QpState).counter("rx_drop_qp_state", Packets),
+    DroppedQkey = Drops(DropReason::Qkey).counter("rx_drop_qkey", Packets),
+    DroppedAddress = Drops(DropReason::Address).counter("rx_drop_address", Packets),
+    DroppedIcrc = Drops(DropReason::Icrc).counter("rx_drop_icrc", Packets),
+    DroppedMalformed = Drops(DropReason::Malformed).counter("rx_drop_malformed", Packets),
+    DroppedNoReceive = Drops(DropReason::NoReceive).counter("rx_drop_no_recv", Packets),
+    DroppedTooLong = Drops(DropReason::TooLong).counter("rx_drop_too_long", Packets),
+    DroppedAccess = Drops(DropReason::Access).counter("rx_drop_access", Packets),
+    DroppedSequence = Drops(DropReason::Sequence).counter("rx_drop_sequence", Packets),
+    NotSentTooLong = Device.counter("tx_drop_too_long", Packets),
 }
 
 /// How many of the first `rows` counts are kept for each QP.
@@ -167,6 +183,13 @@ impl Count {
     pub(crate) fn of_failure(verdict: &Verdict) -> impl Iterator<Item = Self> + '_ {
         TABLE.iter().filter_map(|&(count, definition)| {
             matches!(definition.source, Source::Failures(test) if test(verdict)).then_some(count)
+        })
+    }
+
+    /// The counts that go up with a packet that is dropped for this reason.
+    pub(crate) fn of_drop(reason: DropReason) -> impl Iterator<Item = Self> {
+        TABLE.iter().filter_map(move |&(count, definition)| {
+            matches!(definition.source, Source::Drops(own) if own == reason).then_some(count)
         })
     }
 

@@ -5,40 +5,8 @@
 use super::{
     cause::{Cause, Verdict},
     rejection::Rejection,
-    verbs::Status,
+    request::FailedRequest,
 };
-
-/// A request of the QP's own send queue that did not succeed.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct FailedRequest {
-    pub(crate) status: Status,
-    /// It sends from memory that its lkey does not give it.
-    pub(crate) bad_buffer: bool,
-    /// It failed before we watched, so its MRs may have changed since.
-    pub(crate) is_old: bool,
-}
-
-impl FailedRequest {
-    fn verdict(&self) -> Option<Verdict> {
-        let cause = match self.status {
-            Status::FLUSHED => return None,
-            Status::LOCAL_OPERATION if self.bad_buffer && self.is_old => Cause::Unknown,
-            // rxe reports a bad lkey on a send or a write with this status too.
-            Status::LOCAL_OPERATION if self.bad_buffer => Cause::LocalProtection,
-            Status::LOCAL_OPERATION | Status::WINDOW_BIND => Cause::LocalOperation,
-            Status::LOCAL_PROTECTION => Cause::LocalProtection,
-            Status::REMOTE_INVALID_REQUEST => Cause::RemoteInvalidRequest,
-            Status::REMOTE_ACCESS => Cause::RemoteAccess,
-            Status::REMOTE_OPERATION => Cause::RemoteOperation,
-            Status::RETRY_EXCEEDED => Cause::RetryExceeded,
-            Status::RNR_RETRY_EXCEEDED => Cause::RnrRetryExceeded,
-            // rxe leaves the status alone when a response is out of its place.
-            Status::FATAL | Status::SUCCESS => Cause::BadResponse,
-            _ => Cause::Unknown,
-        };
-        Some(cause.into())
-    }
-}
 
 /// An asynchronous event with which a device says that it has failed a QP.
 #[derive(Clone, Copy, Debug)]

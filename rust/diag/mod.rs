@@ -9,6 +9,7 @@
 pub(crate) mod cause;
 pub(crate) mod column;
 pub(crate) mod counts;
+pub(crate) mod drops;
 pub(crate) mod evidence;
 pub(crate) mod field;
 #[cfg(any(hns, test))]
@@ -17,7 +18,9 @@ pub(crate) mod record;
 pub(crate) mod region;
 pub(crate) mod rejection;
 pub(crate) mod report;
+pub(crate) mod request;
 pub(crate) mod ring;
+pub(crate) mod sequence;
 pub(crate) mod value;
 pub(crate) mod verbs;
 pub(crate) mod wait;

@@ -8,7 +8,7 @@ use super::{
 };
 
 /// The version of the format. It goes up in each release that appends a field.
-pub(crate) const VERSION: u16 = 1;
+pub(crate) const VERSION: u16 = 2;
 
 /// The size of the header. Its third word, the object's number, is a field of each report.
 pub(crate) const HEADER_SIZE: usize = 16;

@@ -2,38 +2,88 @@
 
 //! Checking an access against the memory that its key leads to.
 
-use super::{verbs::Access, wire::Target};
+use super::{
+    cause::{Cause, Detail, Memory, Verdict},
+    verbs::Access,
+    wire::Target,
+};
 
-/// A valid MR or memory window in the QP's PD.
+/// The valid MR or memory window that has a key.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Region {
     pub(crate) access: Access,
     pub(crate) start: u64,
     pub(crate) len: u64,
+    /// It belongs to the PD of the QP that uses the key.
+    pub(crate) in_own_pd: bool,
+}
+
+/// Some memory that a request names, and what its key leads to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Buffer {
+    pub(crate) target: Target,
+    pub(crate) region: Option<Region>,
 }
 
 /// What is wrong with an access.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum KeyFault {
     Unknown,
+    OtherPd,
     Rights,
     Range,
+    /// Every check passes, but the memory is paged on demand, and so may not be there.
+    Paging,
 }
 
-impl KeyFault {
-    /// Checks an access to `target` that needs these rights, and whose key leads to `region`.
-    pub(crate) fn of(region: Option<Region>, target: Target, needed: Access) -> Option<Self> {
-        let Some(region) = region else {
-            return Some(Self::Unknown);
+impl Buffer {
+    /// Why an access that needs these rights would fail, if anything can make it.
+    pub(crate) fn fault(&self, needed: Access) -> Option<KeyFault> {
+        let Some(region) = self.region else {
+            return Some(KeyFault::Unknown);
         };
-        if !region.access.contains(needed) {
-            return Some(Self::Rights);
+        let offset = self.target.address.checked_sub(region.start);
+        let end = offset.and_then(|offset| offset.checked_add(self.target.len.into()));
+        if !region.in_own_pd {
+            Some(KeyFault::OtherPd)
+        } else if !region.access.contains(needed) {
+            Some(KeyFault::Rights)
+        } else if end.is_none_or(|end| end > region.len) {
+            Some(KeyFault::Range)
+        } else {
+            let is_paged = region.access.contains(Access::ON_DEMAND);
+            is_paged.then_some(KeyFault::Paging)
         }
-        let end = target
-            .address
-            .checked_sub(region.start)
-            .and_then(|offset| offset.checked_add(target.len.into()));
-        end.is_none_or(|end| end > region.len)
-            .then_some(Self::Range)
+    }
+
+    /// The verdict on a scatter entry that the device could not copy from or to.
+    pub(super) fn local_verdict(&self, needed: Access) -> Option<Verdict> {
+        let detail = match self.fault(needed)? {
+            KeyFault::Unknown => Detail::LkeyUnknown,
+            KeyFault::OtherPd => Detail::OtherPd,
+            KeyFault::Rights => Detail::LkeyRights,
+            KeyFault::Range => Detail::LkeyRange,
+            KeyFault::Paging => Detail::PageFault,
+        };
+        Some(Verdict {
+            memory: Some(Memory::Local(self.target)),
+            ..Verdict::new(Cause::LocalProtection, detail)
+        })
+    }
+
+    /// The verdict on a peer's access that the device has refused.
+    pub(super) fn remote_verdict(&self, needed: Access) -> Verdict {
+        let verdict = match self.fault(needed) {
+            Some(KeyFault::Unknown) => Cause::RkeyUnknown.into(),
+            Some(KeyFault::OtherPd) => Verdict::new(Cause::RkeyUnknown, Detail::OtherPd),
+            Some(KeyFault::Rights) => Cause::RkeyRights.into(),
+            Some(KeyFault::Range) => Cause::RkeyRange.into(),
+            Some(KeyFault::Paging) => Verdict::new(Cause::RkeyRights, Detail::PageFault),
+            None => Cause::Unknown.into(),
+        };
+        Verdict {
+            memory: Some(Memory::Remote(self.target)),
+            ..verdict
+        }
     }
 }

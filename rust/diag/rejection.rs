@@ -2,20 +2,23 @@
 
 //! Why a responder rejected its peer's request.
 //!
-//! Many faults share one NAK. They are told apart by repeating the responder's checks.
+//! Many faults share one NAK. They are told apart by repeating the responder's checks, in its order.
 
 use super::{
-    cause::{Cause, Verdict},
-    region::{KeyFault, Region},
-    wire::{Nak, Opcode, Operation, Packet, Place, Target},
+    cause::{Cause, Detail, Verdict},
+    region::Buffer,
+    verbs::{Access, WorkRequest},
+    wire::{Nak, Opcode, Operation, Packet},
 };
 
 /// The receive that a rejected packet was to go into.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receive {
+    pub(crate) request: WorkRequest,
     /// The bytes that it could still take.
     pub(crate) room: u32,
-    pub(crate) bad_buffer: bool,
+    /// The scatter entry at which the copying stopped.
+    pub(crate) buffer: Option<Buffer>,
 }
 
 /// A responder that is about to fail, and the request that it rejects.
@@ -28,84 +31,89 @@ pub(crate) struct Rejection<'a> {
     pub(crate) mtu: u32,
     /// The opcode of the request before this one, if any.
     pub(crate) previous: Option<Opcode>,
+    /// What the QP lets its peer do.
+    pub(crate) qp_access: Access,
+    /// The QP's `max_dest_rd_atomic` is not 0.
+    pub(crate) takes_reads: bool,
     /// The memory that the request names, or what is left of the write that it continues.
-    pub(crate) target: Target,
-    /// What the key of `target` leads to.
-    pub(crate) region: Option<Region>,
+    pub(crate) buffer: Buffer,
+    /// What the responder adds to that address, which a zero-based window makes other than 0.
+    pub(crate) offset: u64,
     pub(crate) receive: Option<Receive>,
 }
 
 impl Rejection<'_> {
     /// Names the check that the request failed.
     pub(super) fn verdict(&self) -> Verdict {
-        Verdict {
-            cause: self.cause(),
-            remote_target: (self.nak == Some(Nak::RemoteAccess)).then_some(self.target),
-        }
-    }
-
-    fn cause(&self) -> Cause {
         match (self.nak, self.receive) {
-            (Some(Nak::RemoteAccess), _) => {
-                match KeyFault::of(self.region, self.target, self.request.access()) {
-                    Some(KeyFault::Unknown) => Cause::RkeyUnknown,
-                    Some(KeyFault::Rights) => Cause::RkeyRights,
-                    Some(KeyFault::Range) => Cause::RkeyRange,
-                    None => Cause::Unknown,
-                }
-            }
-            (Some(Nak::InvalidRequest), _) if self.is_in_order() && !self.has_right_size() => {
-                Cause::Length
-            }
-            (Some(Nak::InvalidRequest) | None, _) => Cause::InvalidRequest,
-            (Some(Nak::RemoteOperation), Some(receive))
-                if self.request.payload_len() > receive.room =>
-            {
-                Cause::Length
-            }
-            (Some(Nak::RemoteOperation), Some(receive)) if receive.bad_buffer => {
-                Cause::LocalProtection
-            }
-            (Some(Nak::RemoteOperation), _) => Cause::LocalOperation,
-            (Some(Nak::Rnr | Nak::Sequence | Nak::Reserved), _) => Cause::Unknown,
-        }
-    }
-
-    fn is_in_order(&self) -> bool {
-        let open = self
-            .previous
-            .filter(|opcode| matches!(opcode.place(), Place::First | Place::Middle));
-        let opcode = self.request.opcode;
-        match opcode.place() {
-            Place::First | Place::Only => open.is_none(),
-            Place::Middle | Place::Last => {
-                open.is_some_and(|open| open.operation() == opcode.operation())
+            (Some(Nak::RemoteAccess), _) => self.buffer.remote_verdict(self.request.access()),
+            (Some(Nak::InvalidRequest), _) => self.invalid_request(),
+            (Some(Nak::RemoteOperation), Some(receive)) => Verdict {
+                request: Some(receive.request),
+                ..self.bad_receive(receive)
+            },
+            (Some(Nak::RemoteOperation), None) => Cause::LocalOperation.into(),
+            (Some(Nak::Rnr | Nak::Sequence | Nak::Reserved), _) => Cause::Unknown.into(),
+            (None, _) => {
+                let invalidates = self.request.opcode.invalidates();
+                Verdict::new(
+                    Cause::InvalidRequest,
+                    invalidates.then_some(Detail::BadInvalidate),
+                )
             }
         }
     }
 
-    fn has_right_size(&self) -> bool {
+    fn bad_receive(&self, receive: Receive) -> Verdict {
+        if self.request.payload_len() > receive.room {
+            return Verdict::new(Cause::Length, Detail::RecvTooShort);
+        }
+        let verdict = receive
+            .buffer
+            .and_then(|it| it.local_verdict(Access::LOCAL_WRITE));
+        verdict.unwrap_or(Cause::LocalOperation.into())
+    }
+
+    fn invalid_request(&self) -> Verdict {
+        let operation = self.request.opcode.operation();
+        let is_atomic = matches!(operation, Operation::Atomic | Operation::AtomicWrite);
+        let address = self.buffer.target.address.wrapping_add(self.offset);
+        let detail = if !self.request.opcode.may_follow(self.previous) {
+            Some(Detail::OutOfOrder)
+        } else if !self.qp_access.contains(self.request.access()) {
+            Some(Detail::QpAccess)
+        } else if (is_atomic || operation == Operation::Read) && !self.takes_reads {
+            Some(Detail::TooManyReads)
+        } else if !self.request.fits_path(self.mtu) {
+            return Verdict::new(
+                Cause::Length,
+                self.has_other_mtu().then_some(Detail::MtuMismatch),
+            );
+        } else if !self.fits_message() {
+            return Cause::Length.into();
+        } else {
+            (is_atomic && address % 8 != 0).then_some(Detail::Misaligned)
+        };
+        Verdict::new(Cause::InvalidRequest, detail)
+    }
+
+    /// Whether a packet that does not fit our path MTU would fit one that the peer could have.
+    fn has_other_mtu(&self) -> bool {
+        [256, 512, 1024, 2048, 4096]
+            .into_iter()
+            .any(|mtu| self.request.fits_path(mtu))
+    }
+
+    /// Whether the packet's size agrees with the length that its message claims.
+    fn fits_message(&self) -> bool {
         const MAX_MESSAGE: u32 = 1 << 31;
 
-        let (opcode, payload, left) = (
-            self.request.opcode,
-            self.request.payload_len(),
-            self.target.len,
-        );
-        let fits_path = match opcode.place() {
-            Place::First | Place::Middle => payload == self.mtu,
-            Place::Last => (1..=self.mtu).contains(&payload),
-            Place::Only => payload <= self.mtu,
-        };
-        let fits_message = || {
-            left <= MAX_MESSAGE
-                && payload == left.min(self.mtu)
-                && self.request.padding() == payload.wrapping_neg() & 3
-        };
-        match opcode.operation() {
-            Operation::Send => fits_path,
-            Operation::Write => fits_path && fits_message(),
-            Operation::AtomicWrite => left == 8 && fits_message(),
+        let (payload, left) = (self.request.payload_len(), self.buffer.target.len);
+        let is_next_piece =
+            payload == left.min(self.mtu) && self.request.padding() == payload.wrapping_neg() & 3;
+        match self.request.opcode.operation() {
+            Operation::Write => left <= MAX_MESSAGE && is_next_piece,
+            Operation::AtomicWrite => left == 8 && is_next_piece,
             Operation::Read | Operation::Flush => left <= MAX_MESSAGE,
             _ => true,
         }

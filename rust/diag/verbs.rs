@@ -40,6 +40,36 @@ words! {
 }
 
 words! {
+    /// What a work request asks for. The numbers are those of `enum ib_wr_opcode`, but for `RECV`.
+    enum WrOpcode: ("rdma_dfx_wr_opcode", Some("RDMA_DFX_WR_"));
+    Write = 0 "RDMA_WRITE",
+    WriteWithImmediate = 1 "RDMA_WRITE_WITH_IMM",
+    Send = 2 "SEND",
+    SendWithImmediate = 3 "SEND_WITH_IMM",
+    Read = 4 "RDMA_READ",
+    CompareAndSwap = 5 "ATOMIC_CMP_AND_SWP",
+    FetchAndAdd = 6 "ATOMIC_FETCH_AND_ADD",
+    LocalInvalidate = 7 "LOCAL_INV",
+    BindWindow = 8 "BIND_MW",
+    SendWithInvalidate = 9 "SEND_WITH_INV",
+    ReadWithInvalidate = 11 "RDMA_READ_WITH_INV",
+    Flush = 14 "FLUSH",
+    AtomicWrite = 15 "ATOMIC_WRITE",
+    RegisterMr = 32 "REG_MR",
+    Receive = 128 "RECV",
+}
+
+/// A work request, as its owner would recognise it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct WorkRequest {
+    pub(crate) opcode: WrOpcode,
+    /// The bytes in its scatter list.
+    pub(crate) len: u32,
+    /// Its `wr_id`. That of a kernel QP is a kernel address, and must not be shown.
+    pub(crate) id: u64,
+}
+
+words! {
     /// Whether an MR can be used.
     enum MrStatus: ("rdma_dfx_mr_status", Some("RDMA_DFX_MR_"));
     Invalid = 0 "invalid",

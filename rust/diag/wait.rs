@@ -2,7 +2,12 @@
 
 //! Why a send queue is not moving.
 
-use super::{verbs::QpState, wire::Psn, words::words};
+use super::{
+    cause::Detail,
+    sequence::Sequence,
+    verbs::{QpState, WorkRequest},
+    words::words,
+};
 
 words! {
     /// What holds a send queue up. Documentation/attributes.md defines each.
@@ -15,6 +20,7 @@ words! {
     Window = 5 "window",
     Backpressure = 6 "backpressure",
     State = 7 "state",
+    Doorbell = 8 "doorbell",
 }
 
 /// What the QP's state lets its send queue do.
@@ -40,31 +46,13 @@ impl From<QpState> for Permit {
 /// The oldest request that is not wholly sent.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct NextRequest {
+    /// Some of its packets have left.
+    pub(crate) started: bool,
     pub(crate) fenced: bool,
     /// It is a read or an atomic, and as many as are allowed are outstanding.
     pub(crate) lacks_rd_atomic: bool,
-}
-
-/// The PSNs of an RC requester.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sequence {
-    /// The oldest PSN that is not acknowledged.
-    pub(crate) unacked: Psn,
-    /// The PSN of the next packet. It goes back to `unacked` for a resend.
-    pub(crate) next: Psn,
-    /// The first PSN that was never sent.
-    pub(crate) unsent: Psn,
-    /// How far `next` may run ahead of `unacked`.
-    pub(crate) window: u32,
-    /// The PSN that the latest RNR NAK named.
-    pub(crate) not_ready: Option<Psn>,
-    pub(crate) rnr_timer_runs: bool,
-}
-
-impl Sequence {
-    fn is_outstanding(&self, psn: Psn) -> bool {
-        !psn.is_before(self.unacked) && psn.is_before(self.unsent)
-    }
+    /// The device has been left idle with it, and not just for the moment of a post.
+    pub(crate) stranded: bool,
 }
 
 /// A send queue at one moment.
@@ -72,30 +60,78 @@ impl Sequence {
 pub(crate) struct SendQueue {
     pub(crate) permit: Permit,
     pub(crate) used: u32,
+    /// The request that is to complete first.
+    pub(crate) oldest: Option<WorkRequest>,
     pub(crate) next: Option<NextRequest>,
     pub(crate) sequence: Option<Sequence>,
     /// It stopped because too many of its packets are in the network stack.
     pub(crate) throttled: bool,
+    /// For how long it has made no progress.
+    pub(crate) idle_ms: u64,
 }
 
-impl SendWait {
-    /// Where several apply, the order is the one in which rxe's requester checks them.
-    pub(crate) fn of(queue: &SendQueue) -> Self {
-        let rc = |test: fn(&Sequence) -> bool| queue.sequence.as_ref().is_some_and(test);
-        let not_ready =
-            rc(|rc| rc.rnr_timer_runs || rc.not_ready.is_some_and(|psn| rc.is_outstanding(psn)));
+/// What a send queue waits for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Waiting {
+    pub(crate) wait: SendWait,
+    pub(crate) detail: Option<Detail>,
+    /// The request that is held up. A queue that is merely busy has none.
+    pub(crate) request: Option<WorkRequest>,
+}
+
+impl SendQueue {
+    /// Where several waits apply, the order is the one in which rxe's requester checks them.
+    fn wait(&self) -> SendWait {
+        let rc = |test: fn(&Sequence) -> bool| self.sequence.as_ref().is_some_and(test);
         let window_full = rc(|rc| rc.unacked.plus(rc.window).is_before(rc.next));
 
-        match (queue.permit, queue.next) {
-            _ if queue.used == 0 => Self::None,
-            (Permit::Nothing, _) | (Permit::Drain, Some(_)) => Self::State,
-            _ if not_ready => Self::Rnr,
-            (_, Some(next)) if next.fenced => Self::Fence,
-            (_, Some(_)) if window_full => Self::Window,
-            (_, Some(_)) if queue.throttled => Self::Backpressure,
-            (_, Some(next)) if next.lacks_rd_atomic => Self::RdAtomic,
-            _ if rc(|rc| rc.is_outstanding(rc.unacked)) => Self::Ack,
-            _ => Self::None,
+        match (self.permit, self.next) {
+            _ if self.used == 0 => SendWait::None,
+            (Permit::Nothing, _) => SendWait::State,
+            (Permit::Drain, Some(next)) if !next.started => SendWait::State,
+            _ if rc(Sequence::waits_for_receiver) => SendWait::Rnr,
+            (_, Some(next)) if next.fenced => SendWait::Fence,
+            (_, Some(_)) if window_full => SendWait::Window,
+            (_, Some(_)) if self.throttled => SendWait::Backpressure,
+            (_, Some(next)) if next.lacks_rd_atomic => SendWait::RdAtomic,
+            _ if rc(|rc| rc.is_outstanding(rc.unacked)) => SendWait::Ack,
+            (_, Some(next)) if next.stranded => SendWait::Doorbell,
+            _ => SendWait::None,
         }
+    }
+
+    /// Judges what it waits for, and why that does not come.
+    pub(crate) fn verdict(&self) -> Waiting {
+        /// A busy queue gets through several requests in this time.
+        const HELD_UP_MS: u64 = 100;
+
+        let wait = self.wait();
+        let round_trip_ms = self.sequence.map_or(0, |rc| rc.round_trip_ms);
+        let (detail, is_held_up) = match wait {
+            SendWait::None => (None, false),
+            SendWait::State | SendWait::Doorbell => (None, true),
+            SendWait::Rnr => (
+                Sequence::why_not_ready(self.oldest.map(|it| it.opcode)),
+                true,
+            ),
+            SendWait::Backpressure => (None, self.idle_ms >= HELD_UP_MS),
+            // Each of these ends with an answer from the peer.
+            SendWait::Ack | SendWait::Fence | SendWait::Window | SendWait::RdAtomic => (
+                self.why_unanswered(),
+                self.idle_ms >= HELD_UP_MS.max(round_trip_ms.saturating_mul(4)),
+            ),
+        };
+        Waiting {
+            wait,
+            detail,
+            request: self.oldest.filter(|_| is_held_up),
+        }
+    }
+
+    fn why_unanswered(&self) -> Option<Detail> {
+        let rc = self.sequence.filter(|rc| rc.is_outstanding(rc.unacked))?;
+        let patience_ms = rc.patience_ms();
+        rc.why_unanswered(patience_ms)
+            .filter(|_| self.idle_ms >= patience_ms)
     }
 }

@@ -2,8 +2,11 @@
 
 //! The InfiniBand transport headers, as far as diagnosis needs them.
 
+use core::net::Ipv4Addr;
+
 use super::{
-    verbs::Access,
+    column::Gid,
+    verbs::{Access, QpType},
     words::{words, Word},
 };
 
@@ -25,6 +28,11 @@ impl Psn {
     /// The PSN that many packets later.
     pub(crate) fn plus(self, packets: u32) -> Self {
         Self::new(self.0.wrapping_add(packets))
+    }
+
+    /// How many packets lie from `earlier` up to this one.
+    pub(crate) fn since(self, earlier: Self) -> u32 {
+        Self::new(self.0.wrapping_sub(earlier.0)).0
     }
 
     /// Whether `other` is ahead, by no more than half the circle.
@@ -100,8 +108,48 @@ impl Opcode {
         self.0 <= 0x0b
     }
 
-    fn is_datagram(self) -> bool {
+    /// Whether it belongs to UD.
+    pub(crate) fn is_datagram(self) -> bool {
         self.0 >> 5 == 3
+    }
+
+    /// Whether it belongs to this transport.
+    pub(crate) fn is_for(self, transport: QpType) -> bool {
+        match transport {
+            QpType::Rc => self.is_reliable(),
+            QpType::Uc => self.0 >> 5 == 1,
+            _ => transport.is_datagram() && self.is_datagram(),
+        }
+    }
+
+    /// Whether it is a send that invalidates a key.
+    pub(crate) fn invalidates(self) -> bool {
+        matches!(self.low(), 0x16 | 0x17)
+    }
+
+    /// Whether the responder takes a new receive for it: at the start of a send, or at the end of a
+    /// write with immediate data.
+    pub(crate) fn takes_receive(self) -> bool {
+        matches!(self.low(), 0x00 | 0x04 | 0x05 | 0x17 | 0x09 | 0x0b)
+    }
+
+    /// Whether it is the first packet of a request.
+    pub(crate) fn starts_message(self) -> bool {
+        matches!(self.place(), Place::First | Place::Only)
+    }
+
+    /// Whether it is the last packet of a request.
+    pub(crate) fn ends_message(self) -> bool {
+        matches!(self.place(), Place::Last | Place::Only)
+    }
+
+    /// Whether a request with this opcode may come after one with `previous`.
+    pub(crate) fn may_follow(self, previous: Option<Self>) -> bool {
+        let open = previous.filter(|previous| !previous.ends_message());
+        match open {
+            Some(open) => !self.starts_message() && open.operation() == self.operation(),
+            None => self.starts_message(),
+        }
     }
 
     /// What the packet does, whatever its transport.
@@ -135,10 +183,11 @@ impl Opcode {
         }
     }
 
-    /// The bytes in all the headers of a request.
+    /// The bytes in all of its headers.
     fn headers(self) -> u32 {
         let extended = match self.low() {
-            0x03 | 0x05 | 0x09 | 0x16 | 0x17 => 4,
+            0x03 | 0x05 | 0x09 | 0x0d | 0x0f | 0x10 | 0x11 | 0x16 | 0x17 => 4,
+            0x12 => 12,
             0x06 | 0x0a | 0x0c | 0x1d => 16,
             0x0b | 0x1c => 20,
             0x13 | 0x14 => 28,
@@ -150,6 +199,19 @@ impl Opcode {
 
 const BTH: usize = 12;
 const ICRC: u32 = 4;
+
+/// The destination QPN of a packet for a multicast group.
+pub(crate) const MULTICAST_QPN: u32 = 0xff_ffff;
+
+/// The source and the destination in an IPv4 or IPv6 header.
+pub(crate) fn ip_addresses(header: &[u8]) -> Option<(Gid, Gid)> {
+    let v4 = |at: usize| Some(Ipv4Addr::from(*header.get(at..)?.first_chunk::<4>()?).into());
+    let v6 = |at: usize| Some(Gid(*header.get(at..)?.first_chunk()?));
+    match header.first()? >> 4 {
+        4 => v4(12).zip(v4(16)),
+        _ => v6(8).zip(v6(24)),
+    }
+}
 
 /// The memory that a request names.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -168,7 +230,65 @@ pub(crate) struct Packet<'a> {
     pub(crate) bytes: &'a [u8],
 }
 
-impl Packet<'_> {
+impl<'a> Packet<'a> {
+    /// Takes the opcode and the PSN from the bytes. What is cut off counts as 0.
+    pub(crate) fn parse(bytes: &'a [u8]) -> Self {
+        let mut packet = Self {
+            opcode: Opcode(bytes.first().copied().unwrap_or(0)),
+            psn: Psn::default(),
+            bytes,
+        };
+        packet.psn = Psn::new(packet.word(8).unwrap_or(0));
+        packet
+    }
+
+    fn word(&self, offset: usize) -> Option<u32> {
+        self.field(offset).map(u32::from_be_bytes)
+    }
+
+    /// The QPN that it is sent to, unless it is too short to have one.
+    pub(crate) fn dest_qpn(&self) -> Option<u32> {
+        self.word(8).and(self.word(4)).map(|word| word & 0xff_ffff)
+    }
+
+    /// The QPN that it comes from, which only a datagram has.
+    pub(crate) fn source_qpn(&self) -> Option<u32> {
+        let word = self.word(BTH + 4).filter(|_| self.opcode.is_datagram())?;
+        Some(word & 0xff_ffff)
+    }
+
+    /// Its Q_Key, which only a datagram has.
+    pub(crate) fn qkey(&self) -> Option<u32> {
+        self.word(BTH).filter(|_| self.opcode.is_datagram())
+    }
+
+    /// Whether it is for the one partition that RoCE has, as a full or a limited member.
+    pub(crate) fn has_default_pkey(&self) -> bool {
+        self.word(0).is_some_and(|word| word & 0x7fff == 0x7fff)
+    }
+
+    /// Whether it has version 0 of the headers, and is long enough for those of its opcode.
+    pub(crate) fn has_whole_headers(&self) -> bool {
+        self.field(1).is_some_and(|[flags]| flags & 0xf == 0)
+            && self.bytes.len() >= (self.opcode.headers() + self.padding()) as usize
+    }
+
+    /// Whether the peer is to answer this request packet.
+    pub(crate) fn wants_answer(&self) -> bool {
+        self.field(8).is_some_and(|[flags]| flags & 0x80 != 0)
+    }
+
+    /// Whether a send or a write is cut to this path MTU. Any other request fits every path.
+    pub(crate) fn fits_path(&self, mtu: u32) -> bool {
+        let payload = self.payload_len();
+        match (self.opcode.operation(), self.opcode.place()) {
+            (Operation::Send | Operation::Write, Place::First | Place::Middle) => payload == mtu,
+            (Operation::Send | Operation::Write, Place::Last) => (1..=mtu).contains(&payload),
+            (Operation::Send | Operation::Write, Place::Only) => payload <= mtu,
+            _ => true,
+        }
+    }
+
     fn field<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
         self.bytes.get(offset..)?.first_chunk().copied()
     }

@@ -5,6 +5,7 @@
 use super::{
     backend::{Backend, Buffers},
     monitor::Monitor,
+    totals::RegisteredMemory,
 };
 use crate::attach::observer::{Dumped, Owner};
 use crate::diag::value::Value;
@@ -18,6 +19,11 @@ fn put_buffers(Buffers { send, receive, sge }: Buffers, out: &mut Attributes<'_>
     out.number("sge_buf_sz", sge);
 }
 
+fn put_memory(memory: RegisteredMemory, out: &mut Attributes<'_>) {
+    out.put("mr_bytes", Value::Count(memory.length));
+    out.put("pinned_bytes", Value::Count(memory.pinned));
+}
+
 /// Adds the attributes of a QP, an MR, a CQ or an SRQ.
 pub(super) fn object<B: Backend>(
     backend: &B,
@@ -27,6 +33,10 @@ pub(super) fn object<B: Backend>(
     match object {
         Dumped::Qp(qp) => {
             out.number("ctxn", qp.context_id().map(u64::from));
+            let ids = qp.object().queue_ids();
+            for (name, id) in ["tx_cq_id", "rx_cq_id", "srq_id"].into_iter().zip(ids) {
+                out.number(name, id.map(u64::from));
+            }
             put_buffers(B::qp_buffers(qp.object()), out);
         }
         Dumped::Mr(mr) => {
@@ -56,7 +66,7 @@ pub(super) fn owner<B: Backend>(
                 out.number("qps", totals.qps);
                 out.number("mrs", totals.mrs);
                 out.number("srqs", totals.srqs);
-                out.put("mr_bytes", Value::Count(totals.mr_bytes));
+                put_memory(totals.memory, out);
                 if !totals.pids.is_empty() {
                     out.formatted("pids", format_args!("{}", totals.pids));
                 }
@@ -71,7 +81,7 @@ pub(super) fn owner<B: Backend>(
                 let (send, receive) = (send.or(Some(0)), receive.or(Some(0)));
                 put_buffers(Buffers { send, receive, sge }, out);
                 out.number("cq_buf_sz", totals.cq_buffers);
-                out.put("mr_bytes", Value::Count(totals.mr_bytes));
+                put_memory(totals.memory, out);
             }
         }
     }

@@ -52,7 +52,7 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     fn sight(&self) -> Sight;
 
     /// Begins to track a QP that is new, or that was there before us.
-    fn track(qp: Qp<'_, Self::Driver>) -> Self::Tracking;
+    fn track(&self, qp: Qp<'_, Self::Driver>) -> Self::Tracking;
 
     /// Finds what evidence is left in a QP that failed before we watched it.
     fn recall(_qp: Qp<'_, Self::Driver>) -> Evidence<'static> {
@@ -63,7 +63,15 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     fn dest_qpn(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking) -> Option<u32>;
 
     /// A `modify_qp` has succeeded.
-    fn qp_modified(tracking: &Self::Tracking, change: &Modification);
+    fn qp_modified(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking, change: &Modification);
+
+    /// Whether a QP can do something that no probe sees, and so needs [`Backend::catch_up`].
+    fn may_lag(_tracking: &Self::Tracking) -> bool {
+        false
+    }
+
+    /// Counts what such a QP has done unseen. It is called before counters are read, and at its end.
+    fn catch_up(_qp: Qp<'_, Self::Driver>, _tracking: &Self::Tracking) {}
 
     /// A CQ has lost a completion. Only a backend that sees packets hears of it.
     fn cq_overflowed(_cq: Cq<'_, Self::Driver>, _rcu: Rcu<'_>) {}
@@ -74,7 +82,7 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// The KiB in a CQ's ring.
     fn cq_buffer(cq: Cq<'_, Self::Driver>) -> u64;
 
-    /// Puts an object's attributes, other than `ctxn`, `mrn` and the buffer sizes.
+    /// Puts an object's attributes, other than `mrn`, the core's ids and the buffer sizes.
     ///
     /// An error takes back what was put, and shows as `query_err`. An entry that does not fit its
     /// message is filled again, so this must change nothing.

@@ -7,7 +7,6 @@ use super::{
     monitor::Monitor,
     watch::{Failure, QpWatch, Sighting},
 };
-use crate::attach::attachment::observer_of;
 use crate::base::{clock::Tick, rcu::Rcu};
 use crate::diag::{cause::Cause, counts::Count, evidence::Evidence, verbs::QpState};
 use crate::ib::{
@@ -23,14 +22,12 @@ pub(crate) fn record<B: Backend>(
     evidence: &Evidence<'_>,
     rcu: Rcu<'_>,
 ) {
-    let (Some(verdict), Some(monitor)) = (
-        evidence.verdict(),
-        observer_of::<Monitor<B>>(qp.device(), rcu),
-    ) else {
+    let (Some(verdict), Some(monitor)) = (evidence.verdict(), Monitor::<B>::of(qp.device(), rcu))
+    else {
         return;
     };
     // It is held throughout, so that whoever sees the failure also sees its counts and its event.
-    let mut failure = watch.failure.lock();
+    let mut failure = watch.failure();
     if failure.is_some() {
         return;
     }
@@ -39,9 +36,16 @@ pub(crate) fn record<B: Backend>(
         rank: monitor.next_rank(),
     });
     *failure = Some(Failure { verdict, seen });
-    Count::of_failure(&verdict).for_each(|count| monitor.count(count));
+    Count::of_failure(&verdict).for_each(|count| monitor.count(count, 1));
     let dest_qpn = B::dest_qpn(qp, &watch.tracking).unwrap_or(0);
     trace::qp_error(qp.device(), qp.number(), dest_qpn, verdict.cause);
+}
+
+/// An answer has come to a QP that had given up on it.
+pub(crate) fn answered_late<T>(watch: &QpWatch<T>) {
+    if let Some(failure) = &mut *watch.failure() {
+        failure.verdict.answered_late();
+    }
 }
 
 /// The failure of a QP that we only now begin to watch, if it has one.
@@ -60,7 +64,7 @@ pub(super) fn follow_modify<B: Backend>(
     rcu: Rcu<'_>,
 ) {
     match (change.from, change.to) {
-        (_, QpState::Reset) => *watch.failure.lock() = None,
+        (_, QpState::Reset) => *watch.failure() = None,
         (QpState::Error, _) => {}
         (_, QpState::Error) => record::<B>(qp, watch, &Evidence::OwnerAsked, rcu),
         _ => {}

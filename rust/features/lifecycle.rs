@@ -18,26 +18,36 @@ use crate::ib::{
 pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Driver>, verb: Verb) {
     match verb {
         Verb::CreateQp(Ok(qp)) => {
-            monitor.count(Count::QpsCreated);
+            monitor.count(Count::QpsCreated, 1);
             trace::qp_create(device, qp.qpn, qp.transport, qp.pdn);
         }
         Verb::DestroyQp { qpn } => {
-            monitor.count(Count::QpsDestroyed);
+            monitor.count(Count::QpsDestroyed, 1);
             trace::qp_destroy(device, qpn);
         }
         Verb::AllocPd { pdn: Ok(pdn) } => trace::pd_alloc(device, pdn),
         Verb::DeallocPd { pdn } => trace::pd_dealloc(device, pdn),
         Verb::RegisterMr(Ok(mr), access) => {
-            monitor.count(Count::MrsRegistered);
+            monitor.count(Count::MrsRegistered, 1);
             trace::mr_reg(device, mr.mrn, mr.pdn, mr.len, access);
         }
         Verb::ReregisterMr(mr, changed) => trace::mr_rereg(device, mr.mrn, mr.pdn, mr.len, changed),
         Verb::DeregisterMr { mrn, len } => {
-            monitor.count(Count::MrsDeregistered);
+            monitor.count(Count::MrsDeregistered, 1);
             trace::mr_dereg(device, mrn, len);
         }
         Verb::CreateQp(Err(_)) | Verb::AllocPd { pdn: Err(_) } | Verb::RegisterMr(Err(_), _) => {}
     }
+}
+
+/// Takes a last look at a QP that is about to be destroyed.
+pub(super) fn destroying<B: Backend>(qp: Qp<'_, B::Driver>) {
+    Rcu::read(|rcu| {
+        let watch = B::qps().get(qp.address(), rcu);
+        if let Some(watch) = watch.filter(|watch| B::may_lag(&watch.tracking)) {
+            B::catch_up(qp, &watch.tracking);
+        }
+    });
 }
 
 /// Traces a `modify_qp`, and follows it if it has succeeded.
@@ -46,7 +56,7 @@ pub(super) fn modify<B: Backend>(qp: Qp<'_, B::Driver>, change: &Modification, r
     trace::qp_modify(qp.device(), qp.number(), from, to, mask, result);
     Rcu::read(|rcu| {
         if let (Ok(()), Some(watch)) = (result, B::qps().get(qp.address(), rcu)) {
-            B::qp_modified(&watch.tracking, change);
+            B::qp_modified(qp, &watch.tracking, change);
             failure::follow_modify::<B>(qp, watch, change, rcu);
         }
     });

@@ -2,15 +2,19 @@
 
 //! What we keep for one device, and its counters.
 
-use kernel::{prelude::*, sync::atomic::Relaxed};
+use kernel::prelude::*;
 
 use super::{backend::Backend, totals::Censuses};
-use crate::attach::observer::{Counters, Options};
-use crate::base::shared::Shared;
+use crate::attach::{
+    attachment::observer_at,
+    observer::{Counters, Options},
+};
+use crate::base::{rcu::Rcu, shared::Shared};
 use crate::diag::{
     counts::{Count, QpCounts, Sight, DEVICE_SLOTS},
     value::Name,
 };
+use crate::ib::device::Device;
 
 /// The observer of one device, with `B` for its driver.
 #[pin_data]
@@ -28,26 +32,33 @@ impl<B: Backend> Monitor<B> {
     pub(super) fn start(options: Options) -> impl PinInit<Self> {
         pin_init!(Self {
             backend: B::new(options),
-            counts: [const { Shared::<u64>::new(0) }; DEVICE_SLOTS],
+            counts: [const { Shared::new(0) }; DEVICE_SLOTS],
             errors: Shared::default(),
             censuses <- Censuses::new(),
         })
     }
 
-    /// Adds one to a count that is kept for the device. It works in any context.
-    pub(super) fn count(&self, count: Count) {
-        self.counts.get(count as usize).inspect(|slot| slot.add(1));
+    /// The monitor of a device, for a probe that has nothing but the device.
+    pub(crate) fn of<'a>(device: Device<'_, B::Driver>, rcu: Rcu<'a>) -> Option<&'a Self> {
+        observer_at(device.address(), rcu)
+    }
+
+    /// Adds to a count that is kept for the device. It works in any context.
+    pub(crate) fn count(&self, count: Count, amount: u64) {
+        self.counts
+            .get(count as usize)
+            .inspect(|slot| slot.add(amount));
     }
 
     /// The rank of a QP that enters ERR now, among those of the device.
     pub(super) fn next_rank(&self) -> u64 {
-        self.errors.fetch_add(1, Relaxed).wrapping_add(1)
+        self.errors.fetch_add(1).wrapping_add(1)
     }
 
     /// Reports the port counters that every driver with this sight has.
     pub(super) fn report_port(&self, sums: &QpCounts, report: Counters<'_>) {
         for (count, name) in Count::counters(self.backend.sight()) {
-            let kept = || self.counts.get(count as usize).map(Shared::<u64>::get);
+            let kept = || self.counts.get(count as usize).map(Shared::get);
             report(name.into(), sums.get(count).or_else(kept).unwrap_or(0));
         }
     }

@@ -36,8 +36,8 @@ impl<B: Backend> Observer for Monitor<B> {
         Self::start(options)
     }
 
-    fn new_watch(qp: Qp<'_, B::Driver>) -> Result<Self::Watch> {
-        QpWatch::new(B::track(qp), failure::recall::<B>(qp))
+    fn new_watch(&self, qp: Qp<'_, B::Driver>) -> Result<Self::Watch> {
+        QpWatch::new(self.backend.track(qp), failure::recall::<B>(qp))
     }
 
     fn watches_cqs(&self) -> bool {
@@ -50,6 +50,10 @@ impl<B: Backend> Observer for Monitor<B> {
 
     fn verb_returned(&self, device: Device<'_, B::Driver>, verb: Verb) {
         lifecycle::verb(self, device, verb);
+    }
+
+    fn destroying(&self, qp: Qp<'_, B::Driver>) {
+        lifecycle::destroying::<B>(qp);
     }
 
     fn modify_returned(&self, qp: Qp<'_, B::Driver>, change: &Modification, result: Result) {
@@ -80,7 +84,11 @@ impl<B: Backend> Observer for Monitor<B> {
         report: Counters<'_>,
     ) {
         // Only packets add to a QP's counts, so any other backend is spared the walk.
-        let sums = (self.backend.sight() >= Sight::Packets).then(|| qps.sums());
+        let sums = (self.backend.sight() >= Sight::Packets).then(|| {
+            let may_lag = |watch: &Self::Watch| B::may_lag(&watch.tracking);
+            qps.for_each(may_lag, |qp, watch| B::catch_up(qp, &watch.tracking));
+            qps.sums()
+        });
         self.report_port(&sums.unwrap_or_default(), report);
         self.backend.counters(device, report);
     }
@@ -90,6 +98,6 @@ impl<B: Backend> Observer for Monitor<B> {
     }
 
     fn bind_refused(&self) {
-        self.count(Count::BindsRefused);
+        self.count(Count::BindsRefused, 1);
     }
 }

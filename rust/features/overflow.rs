@@ -3,7 +3,7 @@
 //! Completions that a full CQ loses.
 
 use super::{backend::Backend, monitor::Monitor};
-use crate::attach::{attachment::observer_of, cq_table};
+use crate::attach::cq_table;
 use crate::base::rcu::Rcu;
 use crate::diag::counts::Count;
 use crate::ib::{cq::Cq, qp::Qp, trace};
@@ -16,7 +16,7 @@ pub(crate) fn record<B: Backend>(
     rcu: Rcu<'_>,
 ) {
     cq_table::overflows(cq, rcu).inspect(|overflows| overflows.add(1));
-    observer_of::<Monitor<B>>(cq.device(), rcu).inspect(|it| it.count(Count::CqOverflows));
+    Monitor::<B>::of(cq.device(), rcu).inspect(|it| it.count(Count::CqOverflows, 1));
     if let Some(qp) = qp {
         trace::cq_overflow(qp.device(), qp.number(), cqn);
     }

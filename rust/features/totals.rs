@@ -15,7 +15,8 @@ use crate::ib::{
     context::Contexts,
     cq::Cqs,
     device::{Brand, Registered},
-    mr::Mrs,
+    driver::Driver,
+    mr::{Mr, Mrs},
     pd::{Pd, Pds},
     qp::Qps,
     restrack::{Kind, Listed},
@@ -60,18 +61,35 @@ impl fmt::Display for Pids {
     }
 }
 
+/// The memory of some MRs, in bytes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RegisteredMemory {
+    pub(super) length: u64,
+    /// What they count against their processes' `ulimit -l`.
+    pub(super) pinned: u64,
+}
+
+impl RegisteredMemory {
+    fn add<D: Driver>(&mut self, mr: Mr<'_, D>) {
+        self.length = self.length.saturating_add(mr.length());
+        if !D::is_on_demand(mr.driver_part()) {
+            self.pinned = self.pinned.saturating_add(mr.user_page_bytes());
+        }
+    }
+}
+
 /// What lies under one PD.
 #[derive(Clone, Copy, Default)]
 pub(super) struct PdTotals {
     pub(super) qps: u64,
     pub(super) mrs: u64,
     pub(super) srqs: u64,
-    pub(super) mr_bytes: u64,
+    pub(super) memory: RegisteredMemory,
     pub(super) pids: Pids,
 }
 
 impl PdTotals {
-    fn count<D: Brand>(device: Registered<'_, D>, all: &mut RBTree<u32, Self>) {
+    fn count<D: Driver>(device: Registered<'_, D>, all: &mut RBTree<u32, Self>) {
         fn under<'a, K: Kind, D: Brand>(
             all: &'a mut RBTree<u32, PdTotals>,
             pd: Option<Pd<'_, D>>,
@@ -96,7 +114,7 @@ impl PdTotals {
         device.for_each::<Mrs>(|mr| {
             if let Some(totals) = under(all, mr.object().pd(), mr) {
                 totals.mrs += 1;
-                totals.mr_bytes = totals.mr_bytes.saturating_add(mr.object().length());
+                totals.memory.add(mr.object());
             }
         });
     }
@@ -108,7 +126,7 @@ pub(super) struct ContextTotals {
     pub(super) qps: u64,
     pub(super) qp_buffers: Buffers,
     pub(super) cq_buffers: u64,
-    pub(super) mr_bytes: u64,
+    pub(super) memory: RegisteredMemory,
 }
 
 impl ContextTotals {
@@ -135,7 +153,7 @@ impl ContextTotals {
         });
         device.for_each::<Mrs>(|mr| {
             if let Some(totals) = mr.context_id().and_then(|id| all.get_mut(&id)) {
-                totals.mr_bytes = totals.mr_bytes.saturating_add(mr.object().length());
+                totals.memory.add(mr.object());
             }
         });
     }
@@ -168,7 +186,7 @@ impl Censuses {
     }
 
     /// The totals of a PD, as [`totals`] finds them.
-    pub(super) fn of_pd<D: Brand>(
+    pub(super) fn of_pd<D: Driver>(
         &self,
         pd: Listed<'_, Pds, D>,
         dump_began: Option<i64>,

@@ -2,6 +2,8 @@
 
 //! What we remember about one QP. Its attributes, and the sums in counters, all come from here.
 
+use core::ops::DerefMut;
+
 use kernel::prelude::*;
 
 use crate::attach::qp_table::Watch;
@@ -11,11 +13,13 @@ use crate::base::{
     shared::Shared,
 };
 use crate::diag::{
-    cause::{Cause, Verdict},
+    cause::{Cause, Memory, Verdict},
     column::Hex,
     counts::{Count, QpCounts, Sight, QP_SLOTS},
+    drops::DropReason,
     report::QpReport,
     verbs::QpState,
+    words::Word,
 };
 use crate::ib::{driver::Driver, qp::Qp};
 
@@ -35,70 +39,114 @@ pub(super) struct Failure {
     pub(super) seen: Option<Sighting>,
 }
 
-/// Our memory of one QP, with `T` for whatever its backend tracks.
-///
-/// Every CPU that handles one of the QP's packets writes here, so the counts take no lock.
-#[repr(C)]
-pub(crate) struct QpWatch<T> {
-    pub(crate) tracking: T,
+impl Failure {
+    fn report(self, is_user: bool, report: &mut QpReport) {
+        let Self { verdict, seen } = self;
+        report.err_cause = Some(verdict.cause);
+        report.err_detail = verdict.detail;
+        report.err_ms = seen.map(|seen| seen.tick.elapsed_ms());
+        report.err_order = seen.map(|seen| seen.rank);
+        if let Some(request) = verdict.request {
+            report.set_request(request, is_user);
+        }
+        let (target, key) = match verdict.memory {
+            Some(Memory::Local(target)) => (target, &mut report.err_lkey),
+            Some(Memory::Remote(target)) => (target, &mut report.err_rkey),
+            None => return,
+        };
+        *key = Some(Hex(target.key));
+        // The kernel's own users work with kernel addresses, and give their peers such addresses.
+        report.err_va = is_user.then_some(Hex(target.address));
+        report.err_len = Some(target.len.into());
+    }
+}
+
+/// The part of a watch that is the same for every driver.
+#[pin_data]
+struct Books {
     counts: [Shared<u64>; QP_SLOTS],
     since: Tick,
-    /// It is kept apart, so that a larger verdict does not spread out what packets touch.
-    pub(super) failure: Pin<KBox<IrqLock<Option<Failure>>>>,
+    /// The number of the latest [`DropReason`], or 0.
+    drop_reason: Shared<u32>,
+    #[pin]
+    failure: IrqLock<Option<Failure>>,
+}
+
+/// Our memory of one QP, with `T` for whatever its backend tracks.
+///
+/// Every CPU that handles one of the QP's packets writes here, so only the failure has a lock.
+pub(crate) struct QpWatch<T> {
+    pub(crate) tracking: T,
+    /// It is allocated apart, since two small slab objects waste less than one large one.
+    books: Pin<KBox<Books>>,
 }
 
 impl<T> QpWatch<T> {
     /// Begins to watch a QP, which may have failed already.
     pub(super) fn new(tracking: T, failure: Option<Failure>) -> Result<Self> {
-        Ok(Self {
-            tracking,
-            counts: [const { Shared::<u64>::new(0) }; QP_SLOTS],
+        let books = pin_init!(Books {
+            counts: [const { Shared::new(0) }; QP_SLOTS],
             since: Tick::now(),
-            failure: KBox::pin_init(new_irq_lock!(failure), GFP_KERNEL)?,
-        })
+            drop_reason: Shared::default(),
+            failure <- new_irq_lock!(failure),
+        });
+        let books = KBox::pin_init(books, GFP_KERNEL)?;
+        Ok(Self { tracking, books })
     }
 
     /// Adds to one of the counts that are kept for each QP. It works in any context.
     #[inline(always)]
     pub(crate) fn count(&self, count: Count, amount: u64) {
-        if let Some(slot) = count.qp_slot().and_then(|slot| self.counts.get(slot)) {
+        if let Some(slot) = count.qp_slot().and_then(|slot| self.books.counts.get(slot)) {
             slot.add(amount);
         }
     }
 
+    /// Counts a packet for this QP that was thrown away.
+    pub(super) fn count_drop(&self, reason: DropReason) {
+        self.books.drop_reason.set(reason.number());
+        self.count(Count::RxDropped, 1);
+    }
+
+    /// Why the latest such packet was thrown away.
+    pub(crate) fn drop_reason(&self) -> Option<DropReason> {
+        DropReason::from_number(self.books.drop_reason.get())
+    }
+
+    /// When we began to watch.
+    pub(crate) fn since(&self) -> Tick {
+        self.books.since
+    }
+
+    /// Locks the QP's failure.
+    pub(super) fn failure(&self) -> impl DerefMut<Target = Option<Failure>> + '_ {
+        self.books.failure.lock()
+    }
+
     /// Whether the QP has a failure on record, so that more evidence would be of no use.
     pub(crate) fn has_failed(&self) -> bool {
-        self.failure.lock().is_some()
+        self.failure().is_some()
     }
 }
 
 impl<T: Send + Sync + 'static> QpWatch<T> {
     /// Fills in the part of a QP's report that comes from here.
     pub(crate) fn report<D: Driver>(&self, qp: Qp<'_, D>, sight: Sight, report: &mut QpReport) {
-        report.watched_ms = Some(self.since.elapsed_ms());
+        report.watched_ms = Some(self.since().elapsed_ms());
         report.counts = (sight >= Sight::Packets).then(|| self.counts());
+        report.drop_reason = self.drop_reason();
 
-        let Some(Failure { verdict, seen }) = *self.failure.lock() else {
-            report.err_cause = Some(match D::qp_state(qp) {
-                QpState::Error => Cause::Unknown,
-                _ => Cause::None,
-            });
-            return;
-        };
-        report.err_cause = Some(verdict.cause);
-        report.err_ms = seen.map(|seen| seen.tick.elapsed_ms());
-        report.err_order = seen.map(|seen| seen.rank);
-        if let Some(target) = verdict.remote_target {
-            report.err_rkey = Some(Hex(target.key));
-            // The kernel's own users give their peers kernel addresses to aim at.
-            report.err_va = qp.is_user().then_some(Hex(target.address));
-            report.err_len = Some(target.len.into());
+        let failure = *self.failure();
+        match failure {
+            Some(failure) => failure.report(qp.is_user(), report),
+            None if D::qp_state(qp) == QpState::Error => report.err_cause = Some(Cause::Unknown),
+            None => report.err_cause = Some(Cause::None),
         }
     }
 }
 
 impl<T: Send + Sync + 'static> Watch for QpWatch<T> {
     fn counts(&self) -> QpCounts {
-        QpCounts(self.counts.each_ref().map(Shared::<u64>::get))
+        QpCounts(self.books.counts.each_ref().map(Shared::get))
     }
 }

@@ -6,9 +6,9 @@ use core::{marker::PhantomData, mem::offset_of};
 
 use super::{
     device::{Brand, Device},
-    restrack::Kind,
+    restrack::{id_of, Kind},
 };
-use crate::base::live::{read, Live};
+use crate::base::live::{part, read, Live};
 use crate::sys;
 
 /// A `struct ib_cq`.
@@ -32,6 +32,11 @@ impl<'a, D: Brand> Cq<'a, D> {
     /// The pointer, for a call into C or to find the driver's structure.
     pub(crate) fn as_ptr(self) -> *mut sys::ib_cq {
         self.0.as_ptr()
+    }
+
+    /// The core's number for it, unless the core has not listed it.
+    pub(crate) fn id(self) -> Option<u32> {
+        id_of(part!(self.0, res))
     }
 
     /// The device that it belongs to.

@@ -7,6 +7,7 @@ use core::{marker::PhantomData, ops::RangeInclusive, ptr};
 use kernel::{error::from_err_ptr, fmt, prelude::*, str::BStr};
 
 use crate::base::live::{part, read, Live};
+use crate::diag::{column::Gid, request::Route};
 use crate::sys;
 
 /// A type that stands for a driver in the types of that driver's objects.
@@ -74,18 +75,43 @@ impl<'a, D: Brand> Device<'a, D> {
         read!(self.0, res)
     }
 
-    /// The VLAN of an entry of a port's GID table, or 4095. It is `None` if the entry is gone.
-    pub(super) fn vlan_id(self, port: u32, gid_index: u8) -> Option<u16> {
+    /// Looks at an entry of a port's GID table, unless it is gone. It works in any context.
+    fn with_gid<R>(
+        self,
+        port: u32,
+        index: u8,
+        look: impl FnOnce(*const sys::ib_gid_attr) -> R,
+    ) -> Option<R> {
         // SAFETY: Our callers have an object of the device, so its GID tables are set up. The core
         // checks the port and the index.
-        let gid = unsafe { sys::rdma_get_gid_attr(self.as_ptr(), port, gid_index.into()) };
+        let gid = unsafe { sys::rdma_get_gid_attr(self.as_ptr(), port, index.into()) };
         let gid = from_err_ptr(gid.cast_mut()).ok()?;
-        let mut vlan = 0;
-        // SAFETY: We hold a reference on `gid`, and the MAC address is optional.
-        let failed = unsafe { sys::rdma_read_gid_l2_fields(gid, &mut vlan, ptr::null_mut()) };
+        let found = look(gid);
         // SAFETY: This is the reference from above.
         unsafe { sys::rdma_put_gid_attr(gid) };
-        (failed == 0).then_some(vlan & 0xfff)
+        Some(found)
+    }
+
+    /// The VLAN of an entry of a port's GID table, or 4095. It is `None` if the entry is gone.
+    pub(super) fn vlan_id(self, port: u32, gid_index: u8) -> Option<u16> {
+        let mut vlan = 0;
+        // SAFETY: We hold a reference on `gid`, and the MAC address is optional.
+        let read = |gid| unsafe { sys::rdma_read_gid_l2_fields(gid, &mut vlan, ptr::null_mut()) };
+        (self.with_gid(port, gid_index, read)? == 0).then_some(vlan & 0xfff)
+    }
+
+    /// The way from an entry of a port's GID table to another address. It does not sleep.
+    pub(super) fn route(self, port: u32, gid_index: u8, destination: Gid) -> Route {
+        let destination = sys::ib_gid { raw: destination.0 };
+        // SAFETY: We hold a reference on `gid`.
+        let ask = |gid| unsafe { sys::rdma_dfx_route_mtu(gid, &destination) };
+        match self.with_gid(port, gid_index, ask) {
+            Some(mtu @ 0..) => Route::Open {
+                mtu: mtu.unsigned_abs(),
+            },
+            Some(errno) if errno != ENODEV.to_errno() => Route::Unreachable,
+            _ => Route::NoSource,
+        }
     }
 }
 

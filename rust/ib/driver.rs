@@ -47,6 +47,9 @@ pub(crate) trait Driver: Brand {
     /// The device's number for the MR.
     fn mr_number(mr: DriverMr<'_, Self>) -> u32;
 
+    /// Whether the MR is paged on demand, and so pins nothing.
+    fn is_on_demand(mr: DriverMr<'_, Self>) -> bool;
+
     /// The state as the driver last saw it, without asking the hardware.
     fn qp_state(qp: Qp<'_, Self>) -> QpState;
 }

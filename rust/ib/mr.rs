@@ -38,6 +38,18 @@ impl<'a, D: Brand> Mr<'a, D> {
         read!(self.0, length)
     }
 
+    /// The bytes in the whole pages of a process that it covers. An MR of any other kind has none.
+    pub(crate) fn user_page_bytes(self) -> u64 {
+        const PAGE: u64 = kernel::page::PAGE_SIZE as u64;
+
+        if read!(self.0, type_) != sys::IB_MR_TYPE_USER {
+            return 0;
+        }
+        // uverbs demands that the iova lies in its page as the buffer does.
+        let span = (read!(self.0, iova) % PAGE).saturating_add(self.length());
+        span.div_ceil(PAGE).saturating_mul(PAGE)
+    }
+
     /// Whether it is a PD's own MR for all of memory, which no verb registered.
     pub(crate) fn is_internal(self) -> bool {
         read!(self.0, type_) == sys::IB_MR_TYPE_DMA

@@ -4,14 +4,19 @@
 
 use core::{marker::PhantomData, mem::offset_of};
 
+use kernel::container_of;
+
 use super::{
     cq::Cq,
     device::{Brand, Device},
     pd::Pd,
     restrack::Kind,
+    srq::Srq,
 };
-use crate::base::live::{read, Live};
+use crate::base::live::{part, read, Live};
 use crate::diag::{
+    column::Gid,
+    request::Route,
     verbs::{QpState, QpType},
     words::Word,
 };
@@ -74,11 +79,29 @@ impl<'a, D: Brand> Qp<'a, D> {
     }
 
     /// Its send CQ and its receive CQ. Each end of XRC lacks one or both.
-    #[cfg_attr(not(hns), allow(dead_code, reason = "rxe has no XRC"))]
     pub(crate) fn cqs(self) -> [Option<Cq<'a, D>>; 2] {
-        // SAFETY: A QP holds a use count on its CQs.
         [read!(self.0, send_cq), read!(self.0, recv_cq)]
+            // SAFETY: A QP holds a use count on its CQs.
             .map(|cq| (!cq.is_null()).then(|| unsafe { Cq::from_raw(cq) }))
+    }
+
+    /// The SRQ that it receives through, if any.
+    pub(crate) fn srq(self) -> Option<Srq<'a, D>> {
+        let srq = read!(self.0, srq);
+        // SAFETY: A QP holds a use count on its SRQ.
+        (!srq.is_null()).then(|| unsafe { Srq::from_raw(srq) })
+    }
+
+    /// The core's numbers for its send CQ, its receive CQ and its SRQ.
+    pub(crate) fn queue_ids(self) -> [Option<u32>; 3] {
+        let [send, receive] = self.cqs().map(|cq| cq.and_then(Cq::id));
+        [send, receive, self.srq().and_then(Srq::id)]
+    }
+
+    /// The way from an entry of its port's GID table to another address. It does not sleep.
+    pub(crate) fn route(self, gid_index: u8, destination: Gid) -> Route {
+        self.device()
+            .route(read!(self.0, port), gid_index, destination)
     }
 
     /// The VLAN of an entry of its port's GID table, or 4095. It is `None` if the entry is gone.
@@ -107,6 +130,33 @@ unsafe impl Kind for Qps {
         read!(raw, uobject).cast()
     }
 
+    // The receiving end of XRC belongs to the kernel, and each process that uses it has a handle.
+    fn with_uobject<R>(
+        raw: Live<'_, Self::Raw>,
+        look: impl FnOnce(*mut sys::ib_uobject) -> R,
+    ) -> R {
+        if read!(raw, qp_type) != sys::IB_QPT_XRC_TGT {
+            return look(Self::uobject(raw));
+        }
+        let handles = part!(raw, open_list);
+        // SAFETY: The core sets a QP's device first of all, and has initialised its lock. A handle
+        // leaves the list under that lock, before it or its uobject is freed.
+        unsafe {
+            part!(Live::new(read!(raw, device)), qp_open_list_lock).with_irqsave(|| {
+                // The list is still zero just after the QP is made. Its oldest handle is the last.
+                let oldest = read!(handles, prev);
+                if oldest.is_null() || oldest == handles.as_ptr() {
+                    return look(core::ptr::null_mut());
+                }
+                look(Self::uobject(Live::new(container_of!(
+                    oldest,
+                    sys::ib_qp,
+                    open_list
+                ))))
+            })
+        }
+    }
+
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Qp<'a, D> {
         // SAFETY: By the contract.
         unsafe { Qp::from_raw(raw) }
@@ -129,6 +179,8 @@ kernel::impl_flags!(
         State = sys::IB_QP_STATE,
         SendPsn = sys::IB_QP_SQ_PSN,
         DestinationQpn = sys::IB_QP_DEST_QPN,
+        MaxReads = sys::IB_QP_MAX_QP_RD_ATOMIC,
+        MaxPeerReads = sys::IB_QP_MAX_DEST_RD_ATOMIC,
     }
 );
 
@@ -141,6 +193,9 @@ pub(crate) struct Modification {
     /// The peer's QPN, if this call sets it.
     #[cfg_attr(not(hns), allow(dead_code, reason = "rxe keeps it in the QP"))]
     pub(crate) dest_qpn: Option<u32>,
+    /// The limits on outstanding reads and atomics that this call sets.
+    pub(crate) max_rd_atomic: Option<u8>,
+    pub(crate) max_dest_rd_atomic: Option<u8>,
 }
 
 impl Modification {
@@ -157,6 +212,12 @@ impl Modification {
             dest_qpn: mask
                 .contains(QpAttribute::DestinationQpn)
                 .then(|| read!(attr, dest_qp_num)),
+            max_rd_atomic: mask
+                .contains(QpAttribute::MaxReads)
+                .then(|| read!(attr, max_rd_atomic)),
+            max_dest_rd_atomic: mask
+                .contains(QpAttribute::MaxPeerReads)
+                .then(|| read!(attr, max_dest_rd_atomic)),
         }
     }
 }

@@ -15,7 +15,8 @@ use crate::sys;
 /// # Safety
 ///
 /// Each restrack entry of type `TYPE` must lie in a `Raw`, at the offset `ENTRY`. `device` and
-/// `uobject` must return the object's own.
+/// `uobject` must return the object's own. For a listed object, `with_uobject` must lend null, or a
+/// uobject that stays for the length of `look`.
 pub(crate) unsafe trait Kind: 'static {
     /// The core's structure.
     type Raw;
@@ -34,6 +35,14 @@ pub(crate) unsafe trait Kind: 'static {
 
     /// What ties the object to a process's context, or null.
     fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject;
+
+    /// Lends the uobject of the context that the object counts under, which is usually its own.
+    fn with_uobject<R>(
+        raw: Live<'_, Self::Raw>,
+        look: impl FnOnce(*mut sys::ib_uobject) -> R,
+    ) -> R {
+        look(Self::uobject(raw))
+    }
 
     /// # Safety
     ///
@@ -121,11 +130,13 @@ impl<'a, K: Kind, D: Brand> Listed<'a, K, D> {
 
     /// The core's number for the context that owns it.
     pub(crate) fn context_id(self) -> Option<u32> {
-        // SAFETY: uverbs unlists an object before it lets go of its uobject.
-        let uobject = unsafe { Live::nullable(K::uobject(self.0)) }?;
-        // SAFETY: It destroys a context after all of its uobjects.
-        let context = unsafe { Live::nullable(read!(uobject, context)) }?;
-        id_of(part!(context, res))
+        K::with_uobject(self.0, |uobject| {
+            // SAFETY: By the contract of `Kind`. uverbs unlists an object before its uobject goes.
+            let uobject = unsafe { Live::nullable(uobject) }?;
+            // SAFETY: It destroys a context after all of its uobjects.
+            let context = unsafe { Live::nullable(read!(uobject, context)) }?;
+            id_of(part!(context, res))
+        })
     }
 }
 

@@ -4,8 +4,12 @@
 
 use core::{marker::PhantomData, mem::offset_of};
 
-use super::{device::Brand, pd::Pd, restrack::Kind};
-use crate::base::live::{read, Live};
+use super::{
+    device::Brand,
+    pd::Pd,
+    restrack::{id_of, Kind},
+};
+use crate::base::live::{part, read, Live};
 use crate::sys;
 
 /// A `struct ib_srq`.
@@ -29,6 +33,11 @@ impl<'a, D: Brand> Srq<'a, D> {
     /// The pointer, for a call into C or to find the driver's structure.
     pub(crate) fn as_ptr(self) -> *mut sys::ib_srq {
         self.0.as_ptr()
+    }
+
+    /// The core's number for it, unless the core has not listed it.
+    pub(crate) fn id(self) -> Option<u32> {
+        id_of(part!(self.0, res))
     }
 
     /// Its PD. It is `None` only if the core has set none.

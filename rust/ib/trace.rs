@@ -2,6 +2,8 @@
 
 //! The tracepoints of `include/trace/events/rdma_dfx.h`, as safe functions for any context.
 
+use core::net::Ipv6Addr;
+
 use kernel::prelude::*;
 
 use super::{
@@ -11,6 +13,8 @@ use super::{
 use crate::base::text::Text;
 use crate::diag::{
     cause::Cause,
+    column::Gid,
+    drops::DropReason,
     verbs::{Access, QpState, QpType, Status},
     wire::{Nak, Opcode, Psn},
     words::Word,
@@ -74,6 +78,8 @@ fields! {
     Psn as (u32,) = |psn| (psn.get(),),
     &str as Option<Text<48>> = |text| Text::new(format_args!("{text}")),
     Cause as Option<Text<48>> = |cause| cause.word().hold(),
+    DropReason as Option<Text<48>> = |reason| reason.word().hold(),
+    Gid as Option<Text<48>> = |gid| Text::new(format_args!("{}", Ipv6Addr::from(gid.0))),
     Nak as Option<Text<48>> = |nak| nak.word().hold(),
 }
 
@@ -139,6 +145,8 @@ events! {
     fn retransmit(qpn: u32, opcode: Opcode, psn: Psn, len: u32);
     /// A NAK is sent or received.
     fn nak(qpn: u32, direction: &str, kind: Nak, psn: Psn);
+    /// A packet was thrown away.
+    fn drop(qpn: u32, reason: DropReason, source: Gid, source_qpn: u32);
     /// A completion has an error.
     fn cqe_error(qpn: u32, queue: &str, status: Status);
     /// A completion was lost to a full CQ.

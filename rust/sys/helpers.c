@@ -3,6 +3,10 @@
 
 #include <linux/elf.h>
 #include <linux/skbuff.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
+#include <rdma/ib_cache.h>
+#include <trace/events/skb.h>
 
 #include "net/netlink/af_netlink.h"
 
@@ -25,6 +29,81 @@ void notrace rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs)
 {
 	return ftrace_regs_get_argument(fregs, 2);
+}
+
+static void on_kfree_skb(void *listener, struct sk_buff *skb, void *location,
+			 enum skb_drop_reason reason, const struct sock *rx_sk)
+{
+	((rdma_dfx_skb_listener)listener)(in_softirq(), skb);
+}
+
+int rdma_dfx_listen_to_kfree_skb(rdma_dfx_skb_listener listener)
+{
+	return register_trace_kfree_skb(on_kfree_skb, listener);
+}
+
+void rdma_dfx_stop_listening_to_kfree_skb(rdma_dfx_skb_listener listener)
+{
+	unregister_trace_kfree_skb(on_kfree_skb, listener);
+	tracepoint_synchronize_unregister();
+}
+
+unsigned long rdma_dfx_regs_argument(struct pt_regs *regs, unsigned int nth)
+{
+	return regs_get_kernel_argument(regs, nth);
+}
+
+unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs)
+{
+	return regs_return_value(regs);
+}
+
+static struct dst_entry *route4(struct net_device *ndev, const struct in6_addr *from,
+				const struct in6_addr *to)
+{
+	struct flowi4 flow = {
+		.flowi4_oif = ndev->ifindex,
+		.flowi4_proto = IPPROTO_UDP,
+		.saddr = from->s6_addr32[3],
+		.daddr = to->s6_addr32[3],
+	};
+	struct rtable *route = ip_route_output_key(dev_net(ndev), &flow);
+
+	return IS_ERR(route) ? NULL : &route->dst;
+}
+
+static struct dst_entry *route6(struct net_device *ndev, const struct in6_addr *from,
+				const struct in6_addr *to)
+{
+	struct flowi6 flow = {
+		.flowi6_oif = ndev->ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.saddr = *from,
+		.daddr = *to,
+	};
+
+	return IS_ENABLED(CONFIG_IPV6) ? ip6_route_output(dev_net(ndev), NULL, &flow) : NULL;
+}
+
+/*
+ * The MTU of the route that RoCE v2 takes. It is -ENODEV if the source address
+ * is gone, and -EHOSTUNREACH if there is no route.
+ */
+int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *destination)
+{
+	const struct in6_addr *from = (const void *)&source->gid, *to = (const void *)destination;
+	struct net_device *ndev;
+	struct dst_entry *route;
+	int mtu;
+
+	guard(rcu)();
+	ndev = rdma_read_gid_attr_ndev_rcu(source);
+	if (IS_ERR(ndev))
+		return -ENODEV;
+	route = ipv6_addr_v4mapped(from) ? route4(ndev, from, to) : route6(ndev, from, to);
+	mtu = route && !route->error ? dst_mtu(route) : -EHOSTUNREACH;
+	dst_release(route);
+	return mtu;
 }
 
 /*

@@ -20,6 +20,17 @@ struct rdma_dfx_probes {
 			 struct ftrace_regs *fregs, unsigned long second);
 };
 
+/* This is a listener in rust/attach/freed_packets.rs. */
+typedef void (*rdma_dfx_skb_listener)(bool in_softirq, struct sk_buff *skb);
+
+int rdma_dfx_listen_to_kfree_skb(rdma_dfx_skb_listener listener);
+void rdma_dfx_stop_listening_to_kfree_skb(rdma_dfx_skb_listener listener);
+
+unsigned long rdma_dfx_regs_argument(struct pt_regs *regs, unsigned int nth);
+unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs);
+
+int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *destination);
+
 void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
 unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs);

@@ -33,7 +33,9 @@ def numbers_in(header):
 
 def evaluate(expressions, header, folder):
     prints = "".join(f'printf("{it} %ld\\n", (long){it});' for it in expressions)
-    program = f'#include <stddef.h>\n#include <stdio.h>\n#include "{header}"\nint main(){{{prints}}}'
+    program = (
+        f'#include <stddef.h>\n#include <stdio.h>\n#include "{header}"\nint main(){{{prints}}}'
+    )
     run("gcc", "-x", "c", "-o", folder / "numbers", "-", stdin=program)
     return run(folder / "numbers").splitlines()
 

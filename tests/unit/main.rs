@@ -6,11 +6,14 @@
 #[path = "../../rust/diag/mod.rs"]
 mod diag;
 
-mod cause;
 mod counts;
+mod drops;
 mod hns;
 mod random;
 mod record;
+mod rejection;
+mod request;
 mod ring;
+mod sequence;
 mod wait;
 mod wire;

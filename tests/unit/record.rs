@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The offsets here are those of version 1, and must never change.
+//! The offsets here are part of the interface, and must never change.
 
 use crate::{
     diag::{
-        cause::Cause,
+        cause::{Cause, Detail},
         column::{Gid, Hex},
         counts::{Count, QpCounts},
+        drops::DropReason,
         field::Report,
         record::{Record, VERSION},
         report::*,
         ring::Ring,
-        verbs::{Access, MrStatus, QpState, QpType},
+        verbs::{Access, MrStatus, QpState, QpType, WrOpcode},
         wait::SendWait,
     },
     random::for_all,
@@ -35,7 +36,7 @@ fn longs<const N: usize>(record: &[u8], offset: usize) -> [u64; N] {
 }
 
 #[test]
-fn a_full_qp() {
+fn the_fields_of_version_1() {
     use Count::*;
     for_all(|random| {
         let w: [u32; 13] = std::array::from_fn(|_| random.u32());
@@ -97,13 +98,58 @@ fn a_full_qp() {
 }
 
 #[test]
+fn the_fields_that_version_2_adds() {
+    for_all(|random| {
+        let w: [u32; 15] = std::array::from_fn(|_| random.u32());
+        let l: [u64; 8] = std::array::from_fn(|_| random.u64());
+        let counts = QpCounts(std::array::from_fn(|_| random.u64()));
+        let record = record(&QpReport {
+            counts: Some(counts),
+            err_va: Some(Hex(l[0])),
+            err_len: Some(l[1]),
+            err_ms: Some(l[2]),
+            err_order: Some(l[3]),
+            wr_len: Some(l[4]),
+            wr_id: Some(Hex(l[5])),
+            heard_ms: Some(l[6]),
+            watched_ms: Some(l[7]),
+            tx_cq_id: Some(w[0]),
+            rx_cq_id: Some(w[1]),
+            srq_id: Some(w[2]),
+            sq_size: Some(w[3]),
+            rq_size: Some(w[4]),
+            max_inline: Some(w[5]),
+            sq_max_sge: Some(w[6]),
+            access: Some(Hex(w[7])),
+            max_rd_atomic: Some(w[8]),
+            max_dest_rd_atomic: Some(w[9]),
+            min_rnr_timer: Some(w[10]),
+            vid: Some(w[11]),
+            err_detail: Some(Detail::OtherPd),
+            err_rkey: Some(Hex(w[12])),
+            err_lkey: Some(Hex(w[13])),
+            wait_detail: Some(Detail::PsnMismatch),
+            wr_opcode: Some(WrOpcode::Receive),
+            rtt_us: Some(w[14]),
+            drop_reason: Some(DropReason::Qkey),
+            ..Default::default()
+        });
+        assert_eq!(words(&record, 0), [start(1), 392, 0, 0x1fff_ff80]);
+        assert_eq!(longs(&record, 240), [counts.get(Count::RxDropped).unwrap()]);
+        assert_eq!(longs(&record, 248), l);
+        assert_eq!(words::<12>(&record, 312), w[..12]);
+        assert_eq!(words(&record, 360), [11, w[12], w[13], 4, 128, w[14], 3, 0]);
+    });
+}
+
+#[test]
 fn what_is_not_known_is_zero_and_not_valid() {
     let record = record(&QpReport {
         mtu: Some(0),
         ..Default::default()
     });
     assert_eq!(words(&record, 12), [1 << 2]);
-    assert_eq!(record[16..], [0; 224]);
+    assert_eq!(record[16..], [0; 376]);
 }
 
 #[test]

@@ -272,6 +272,27 @@ TRACE_EVENT(dfx_nak,
 		  __get_str(dir), __get_str(kind), __entry->psn)
 );
 
+TRACE_EVENT(dfx_drop,
+	TP_PROTO(const char *dev, u32 qpn, const char *reason, const char *src, u32 src_qpn),
+	TP_ARGS(dev, qpn, reason, src, src_qpn),
+	TP_STRUCT__entry(
+		__string(dev, dev)
+		__field(u32, qpn)
+		__string(reason, reason)
+		__string(src, src)
+		__field(u32, src_qpn)
+	),
+	TP_fast_assign(
+		__assign_str(dev);
+		__entry->qpn = qpn;
+		__assign_str(reason);
+		__assign_str(src);
+		__entry->src_qpn = src_qpn;
+	),
+	TP_printk("dev=%s qpn=%u reason=%s src=%s src_qpn=%u", __get_str(dev), __entry->qpn,
+		  __get_str(reason), __get_str(src), __entry->src_qpn)
+);
+
 TRACE_EVENT(dfx_cqe_error,
 	TP_PROTO(const char *dev, u32 qpn, const char *queue, u32 status),
 	TP_ARGS(dev, qpn, queue, status),

@@ -110,8 +110,7 @@ unsafe extern "C" fn modify_qp<O: Observer>(
             Live::new(attr),
         )
     };
-    // Its creation may have raced with our attaching, or found no memory.
-    call.attachment().inspect(|it| it.watch_qp(qp));
+    call.attachment().inspect(|it| it.begin_modify(qp));
     let change = Modification::new(O::Driver::qp_state(qp), asked, mask as u32);
     let op = read!(call.driver_ops(), modify_qp);
     // SAFETY: This is the call that the core meant to make.
@@ -133,7 +132,10 @@ unsafe extern "C" fn destroy_qp<O: Observer>(raw: *mut ib_qp, udata: *mut ib_uda
     let qpn = {
         // SAFETY: The driver has not begun to destroy it yet.
         let qp = unsafe { Qp::from_raw(raw) };
-        call.attachment().inspect(|it| it.qps.dying(qp));
+        if let Some(attachment) = call.attachment() {
+            attachment.observer.destroying(qp);
+            attachment.qps.dying(qp);
+        }
         qp.number()
     };
     let op = read!(call.driver_ops(), destroy_qp);
@@ -175,9 +177,8 @@ unsafe extern "C" fn destroy_cq<O: Observer>(raw: *mut ib_cq, udata: *mut ib_uda
     // This comes first, because `ib_free_cq` frees the CQ even if the driver fails.
     if let Some(attachment) = call.attachment() {
         // SAFETY: The driver has not begun to destroy it yet.
-        attachment
-            .cqs
-            .remove(unsafe { Cq::<O::Driver>::from_raw(raw) });
+        let cq = unsafe { Cq::<O::Driver>::from_raw(raw) };
+        attachment.cqs.remove(cq);
     }
     let op = read!(call.driver_ops(), destroy_cq);
     // SAFETY: This is the call that the core meant to make.

@@ -62,6 +62,10 @@ impl Driver for Hns {
         read!(hns_mr(mr), key).rotate_right(8)
     }
 
+    fn is_on_demand(_: DriverMr<'_, Self>) -> bool {
+        false
+    }
+
     fn qp_state(qp: Qp<'_, Self>) -> QpState {
         state_from_raw(read!(hns_qp(qp), state).into())
     }

@@ -72,7 +72,7 @@ impl Backend for HnsBackend {
         Sight::Verbs
     }
 
-    fn track(_: Qp<'_, Hns>) -> Tracking {
+    fn track(&self, _: Qp<'_, Hns>) -> Tracking {
         Tracking::default()
     }
 
@@ -80,7 +80,7 @@ impl Backend for HnsBackend {
         Some(tracking.dest_qpn.get()).filter(|&qpn| qpn != 0)
     }
 
-    fn qp_modified(tracking: &Tracking, change: &Modification) {
+    fn qp_modified(_: Qp<'_, Hns>, tracking: &Tracking, change: &Modification) {
         if change.to == QpState::Reset {
             tracking.dest_qpn.set(0);
         }

@@ -6,7 +6,6 @@ use super::{
     access::{self, Hns},
     state::{HnsBackend, EVENT_TYPES, QPS},
 };
-use crate::attach::attachment::observer_of;
 use crate::base::rcu::Rcu;
 use crate::diag::evidence::Evidence;
 use crate::features::{failure, monitor::Monitor};
@@ -19,7 +18,7 @@ pub(super) fn deliver(device: Device<'_, Hns>, code: u32, queue: u32, rcu: Rcu<'
     if code == sys::HNS_ROCE_EVENT_TYPE_MB {
         return;
     }
-    let Some(Monitor { backend, .. }) = observer_of::<Monitor<HnsBackend>>(device, rcu) else {
+    let Some(Monitor { backend, .. }) = Monitor::<HnsBackend>::of(device, rcu) else {
         return;
     };
     let mut known = EVENT_TYPES.iter().zip(&backend.events);

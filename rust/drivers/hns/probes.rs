@@ -7,12 +7,14 @@ use core::mem::offset_of;
 use super::{
     access::{Hns, BUILT_IN},
     events,
+    state::HnsBackend,
 };
 use crate::attach::{
-    attachment::is_attached,
+    attachment::observer_at,
     probe::{probe_list, Function, Hit, Probe},
 };
 use crate::base::live::{read, Live};
+use crate::features::monitor::Monitor;
 use crate::ib::{device::Device, driver::Driver};
 use crate::sys::hns_roce_work;
 
@@ -35,7 +37,7 @@ unsafe impl Probe for EventWork {
         let address = read!(work, hr_dev).addr();
         let (code, queue) = (read!(work, event_type) as u32, read!(work, queue_num));
         // Events come from before the device registers, and only an attached one has got that far.
-        if is_attached(address, hit.rcu) {
+        if observer_at::<Monitor<HnsBackend>>(address, hit.rcu).is_some() {
             // SAFETY: The driver destroys the workqueue before it frees the device, which begins
             // with the core's part. We attach to a device of this driver only once it is identified.
             let device = unsafe { Device::from_raw(address as *const _) };

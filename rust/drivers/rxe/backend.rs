@@ -8,22 +8,25 @@ use super::{
     access::{
         driver::Rxe,
         objects::{RxeCq, RxeSrq},
+        path::Path,
         qp::RxeQp,
     },
     completions, evidence,
-    probes::{AllProbes, FailureProbes},
-    reports,
+    probes::{AllProbes, FailureProbes, Freed},
+    reports, send_queue,
     state::{RxeBackend, RxeWatch, QPS},
     tracking::Tracking,
+    unreliable,
 };
 use crate::attach::{
     observer::{Dumped, Options},
     probe_group::ProbeChoice,
     qp_table::QpTable,
 };
-use crate::base::rcu::Rcu;
+use crate::base::{live::read, rcu::Rcu};
 use crate::diag::{
     counts::Sight, evidence::Evidence, field::Report, record::Record, value::Put, verbs::QpState,
+    wire::Psn,
 };
 use crate::features::backend::{Backend, Buffers};
 use crate::ib::{
@@ -41,7 +44,7 @@ impl Backend for RxeBackend {
 
     fn probes(options: Options) -> Option<ProbeChoice> {
         Some(match options.datapath {
-            true => ProbeChoice::of::<AllProbes>(),
+            true => ProbeChoice::with_listener::<AllProbes, Freed>(),
             false => ProbeChoice::of::<FailureProbes>(),
         })
     }
@@ -58,9 +61,8 @@ impl Backend for RxeBackend {
         self.sight
     }
 
-    fn track(qp: Qp<'_, Rxe>) -> Tracking {
-        let qp = RxeQp(qp);
-        Tracking::new(qp.has_been_ready_to_send().then(|| qp.next_psn()))
+    fn track(&self, qp: Qp<'_, Rxe>) -> Tracking {
+        Tracking::new(RxeQp(qp), self.sight >= Sight::Packets)
     }
 
     fn recall(qp: Qp<'_, Rxe>) -> Evidence<'static> {
@@ -68,18 +70,48 @@ impl Backend for RxeBackend {
     }
 
     fn dest_qpn(qp: Qp<'_, Rxe>, _: &Tracking) -> Option<u32> {
-        RxeQp(qp).path().map(|path| path.dest_qpn)
+        Path::of_qp(RxeQp(qp)).map(|_| read!(RxeQp(qp), attr.dest_qp_num))
     }
 
-    fn qp_modified(tracking: &Tracking, change: &Modification) {
-        if change.to == QpState::Reset || change.mask.contains(QpAttribute::SendPsn) {
-            tracking.unsent.set(None);
-            tracking.not_ready.set(None);
+    fn qp_modified(qp: Qp<'_, Rxe>, tracking: &Tracking, change: &Modification) {
+        let qp = RxeQp(qp);
+        if change.to == QpState::Reset {
+            if Self::may_lag(tracking) {
+                Self::catch_up(qp.0, tracking);
+            }
+            tracking.clear();
+        } else if change.mask.contains(QpAttribute::SendPsn) {
+            // rxe takes a new PSN in any state.
+            if change.from != QpState::ReadyToReceive {
+                tracking.unsent.set(None);
+                tracking.not_ready.set(None);
+            }
+            // Another thread may have sent a packet already, and then that has told.
+            tracking
+                .unsent
+                .replace(None, Psn::new(read!(qp, attr.sq_psn)));
         }
+        change
+            .max_rd_atomic
+            .inspect(|&it| tracking.max_rd_atomic.set(it));
+        change
+            .max_dest_rd_atomic
+            .inspect(|&it| tracking.max_dest_rd_atomic.set(it));
         if change.to != change.from {
             tracking.requester.touch();
             tracking.responder.touch();
         }
+        if change.to != change.from && change.to == QpState::ReadyToSend {
+            send_queue::entered_ready_to_send(qp, tracking);
+        }
+    }
+
+    fn may_lag(tracking: &Tracking) -> bool {
+        tracking.is_datagram && tracking.sees_packets
+    }
+
+    fn catch_up(qp: Qp<'_, Rxe>, tracking: &Tracking) {
+        unreliable::count_unsent(RxeQp(qp), tracking, RxeQp(qp).next_psn());
     }
 
     fn cq_overflowed(cq: Cq<'_, Rxe>, rcu: Rcu<'_>) {

@@ -58,7 +58,10 @@ fn completed_in_error(status: Status, rcu: Rcu<'_>) {
     watch.count(errors, 1);
     match task {
         Task::Requester(_) => evidence::request_failed(qp, watch, rcu),
-        Task::Responder(responder) => evidence::request_rejected(responder, watch, true, rcu),
+        Task::Responder(responder) => {
+            watch.tracking.spent_receive.set(true);
+            evidence::request_rejected(responder, watch, true, rcu);
+        }
     }
 }
 

@@ -7,15 +7,22 @@
 //! that returned there would make every packet save registers.
 
 use super::{
-    access::{driver::Rxe, packet::PacketInfo, qp::RxeQp, task::Task},
-    evidence,
-    state::{RxeWatch, QPS},
+    access::{
+        driver::Rxe,
+        packet::{PacketInfo, Received},
+        qp::RxeQp,
+        task::Task,
+    },
+    dropped, evidence,
+    state::{RxeBackend, RxeWatch, QPS},
+    unreliable,
 };
-use crate::base::{live::read, rcu::Rcu};
+use crate::base::{clock::Tick, live::read, rcu::Rcu};
 use crate::diag::{
     counts::Count,
     wire::{Nak, Opcode, Operation, Psn},
 };
+use crate::features::monitor::Monitor;
 use crate::ib::{device::Device, trace};
 
 fn trace_packet(
@@ -27,6 +34,10 @@ fn trace_packet(
     event(qp.0.device(), qp.0.number(), info.opcode(), info.psn(), len);
 }
 
+fn count_for_device(qp: RxeQp<'_>, count: Count, rcu: Rcu<'_>) {
+    Monitor::<RxeBackend>::of(qp.0.device(), rcu).inspect(|it| it.count(count, 1));
+}
+
 /// A packet of `len` bytes is about to leave.
 #[inline(always)]
 pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
@@ -35,10 +46,15 @@ pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) 
     };
     watch.count(Count::TxPackets, 1);
     watch.count(Count::TxBytes, len.into());
-    let (opcode, psn) = (info.opcode(), info.psn());
+    let (tracking, psn) = (&watch.tracking, info.psn());
     if trace::tx::is_on() {
         any_sent(qp, info, len, watch, rcu);
-    } else if opcode.is_reliable_send_or_write() && watch.tracking.unsent.is(psn) {
+    } else if info.opcode().is_reliable_send_or_write()
+        && tracking.unsent.is(psn)
+        && !tracking.lengths.is_longest(len)
+        && !tracking.round_trip.wants_offer()
+    {
+        tracking.lengths.latest.set(len as u16);
         first_sent(qp, watch, psn, psn.plus(1));
     } else if !info.packet().is_ack() {
         any_sent(qp, info, len, watch, rcu);
@@ -49,28 +65,38 @@ pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) 
 #[inline(never)]
 fn any_sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, watch: &RxeWatch, rcu: Rcu<'_>) {
     trace_packet(trace::tx, qp, info, len);
-    let (opcode, psn) = (info.opcode(), info.psn());
-    let is_resent = || {
-        watch
-            .tracking
-            .unsent
-            .get()
-            .is_some_and(|next| psn.is_before(next))
-    };
-    if !opcode.is_reliable() {
-        watch.tracking.requester.touch();
-    } else if opcode.operation() == Operation::ReadResponse {
+    let (tracking, packet) = (&watch.tracking, info.packet());
+    if packet.opcode.operation() == Operation::ReadResponse {
         // The expected PSN stands still until a long read is answered in full.
-        watch.tracking.responder.touch();
-    } else if let Some(nak) = info.packet().nak() {
-        nak_sent(qp, watch, nak, psn, rcu);
-    } else if opcode.is_response() {
-        // An acknowledgement follows a request, whose arrival was noted.
-    } else if is_resent() {
+        return tracking.responder.touch();
+    }
+    if packet.opcode.is_response() {
+        return packet
+            .nak()
+            .map_or((), |nak| nak_sent(qp, watch, nak, packet.psn, rcu));
+    }
+    tracking.lengths.latest.set(len as u16);
+    if !packet.opcode.is_reliable() {
+        unreliable::count_unsent(qp, tracking, packet.psn);
+        tracking.unsent.set(Some(packet.psn.plus(1)));
+        tracking.requester.touch();
+    } else if tracking
+        .unsent
+        .get()
+        .is_some_and(|it| packet.psn.is_before(it))
+    {
         trace_packet(trace::retransmit, qp, info, len);
-        count_resent(qp, watch);
+        resent(qp, watch);
     } else {
-        first_sent(qp, watch, psn, info.packet().next_psn(|| read!(qp, mtu)));
+        let unacked = qp.unacked_psn();
+        tracking.lengths.forget_before(unacked);
+        if tracking.lengths.is_longest(len) {
+            tracking.lengths.note_longest(len, packet.psn, unacked);
+        }
+        if packet.wants_answer() && tracking.round_trip.wants_offer() {
+            tracking.round_trip.offer(packet.psn, unacked);
+        }
+        first_sent(qp, watch, packet.psn, packet.next_psn(|| read!(qp, mtu)));
     }
 }
 
@@ -84,8 +110,9 @@ fn first_sent(qp: RxeQp<'_>, watch: &RxeWatch, psn: Psn, next: Psn) {
     }
 }
 
-fn count_resent(qp: RxeQp<'_>, watch: &RxeWatch) {
+fn resent(qp: RxeQp<'_>, watch: &RxeWatch) {
     watch.count(Count::Resends, 1);
+    watch.tracking.round_trip.cancel();
     // The completer clears this flag when it next runs, which is after one packet.
     if read!(qp, comp.timeout_retry) != 0 {
         watch.count(Count::AckTimeouts, 1);
@@ -96,7 +123,13 @@ fn count_resent(qp: RxeQp<'_>, watch: &RxeWatch) {
 fn nak_sent(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
     trace::nak(qp.0.device(), qp.0.number(), "tx", nak, psn);
     match (nak, Task::current(&QPS, rcu)) {
-        (Nak::Rnr, _) => watch.count(Count::RnrNaksSent, 1),
+        (Nak::Rnr, _) => {
+            watch.count(Count::RnrNaksSent, 1);
+            // With a read in progress, it is the response that could not be sent.
+            if read!(qp, resp.res).is_null() {
+                count_for_device(qp, Count::OutOfBuffer, rcu);
+            }
+        }
         (Nak::Sequence, _) => watch.count(Count::SequenceNaksSent, 1),
         (_, Some((Task::Responder(responder), _))) => {
             evidence::request_rejected(responder, watch, false, rcu);
@@ -105,66 +138,101 @@ fn nak_sent(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
     }
 }
 
+/// Counts a packet for an RC QP, and gives the QP's watch unless the packet goes no further.
 #[inline(always)]
-fn count_received<'a>(qp: RxeQp<'_>, len: u32, rcu: Rcu<'a>) -> Option<&'a RxeWatch> {
+fn accept<'a>(qp: RxeQp<'_>, received: Received<'_>, rcu: Rcu<'a>) -> Option<&'a RxeWatch> {
     let watch = QPS.get(qp.0.address(), rcu)?;
+    if qp.is_in_error() {
+        dropped::after_failure(qp, watch, received, rcu);
+        return None;
+    }
     watch.count(Count::RxPackets, 1);
-    watch.count(Count::RxBytes, len.into());
+    watch.count(Count::RxBytes, received.network_len().into());
     Some(watch)
 }
 
-/// A request of `len` bytes has passed rxe's first checks.
+/// An RC request has passed rxe's first checks.
 #[inline(always)]
-pub(super) fn request_received(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
-    let Some(watch) = count_received(qp, len, rcu) else {
+pub(super) fn request_received(qp: RxeQp<'_>, received: Received<'_>, rcu: Rcu<'_>) {
+    let Some(watch) = accept(qp, received, rcu) else {
         return;
     };
-    if info.opcode().is_reliable() {
-        watch.tracking.responder.observe(read!(qp, resp.psn));
-    } else {
-        watch.tracking.responder.touch();
-    }
+    let now = Tick::now();
+    watch.tracking.responder.observe(read!(qp, resp.psn), now);
+    watch.tracking.heard.note_request(now);
     if trace::rx::is_on() {
-        trace_received(qp, info, len);
+        trace_received(qp, received);
     }
 }
 
 #[inline(never)]
-fn trace_received(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32) {
-    trace_packet(trace::rx, qp, info, len);
+fn trace_received(qp: RxeQp<'_>, received: Received<'_>) {
+    let (packet, len) = (received.packet(), received.network_len());
+    trace::rx(qp.0.device(), qp.0.number(), packet.opcode, packet.psn, len);
 }
 
-/// A response of `len` bytes has passed rxe's first checks. Only RC has responses.
+/// A response has passed rxe's first checks. Only RC has responses.
 #[inline(always)]
-pub(super) fn response_received(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) {
-    let Some(watch) = count_received(qp, len, rcu) else {
+pub(super) fn response_received(
+    qp: RxeQp<'_>,
+    info: PacketInfo<'_>,
+    received: Received<'_>,
+    rcu: Rcu<'_>,
+) {
+    let Some(watch) = accept(qp, received, rcu) else {
         return;
     };
-    watch.tracking.requester.observe(read!(qp, comp.psn));
-    if trace::rx::is_on() || !info.packet().is_ack() || watch.tracking.not_ready.get().is_some() {
-        any_response_received(qp, info, len, watch);
+    let (tracking, now) = (&watch.tracking, Tick::now());
+    tracking.requester.observe(read!(qp, comp.psn), now);
+    if trace::rx::is_on()
+        || !info.packet().is_ack()
+        || tracking.not_ready.get().is_some()
+        || tracking.round_trip.is_timing(info.psn())
+    {
+        any_response_received(qp, info, received, watch, rcu);
+    } else {
+        tracking.heard.note_response(info.psn(), false, now);
     }
 }
 
 #[inline(never)]
-fn any_response_received(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, watch: &RxeWatch) {
-    trace_received(qp, info, len);
-    let psn = info.psn();
-    if let Some(nak) = info.packet().nak() {
-        nak_received(qp, watch, nak, psn);
-    } else if watch
-        .tracking
+fn any_response_received(
+    qp: RxeQp<'_>,
+    info: PacketInfo<'_>,
+    received: Received<'_>,
+    watch: &RxeWatch,
+    rcu: Rcu<'_>,
+) {
+    if trace::rx::is_on() {
+        trace_received(qp, received);
+    }
+    let (tracking, psn, nak) = (&watch.tracking, info.psn(), info.packet().nak());
+    let due = tracking.heard.next_answer();
+    tracking
+        .heard
+        .note_response(psn, nak == Some(Nak::Sequence), Tick::now());
+    if let Some(nak) = nak {
+        return nak_received(qp, watch, nak, psn);
+    }
+    tracking.round_trip.answered(psn);
+    if tracking
         .not_ready
         .get()
-        .is_some_and(|refused| !psn.is_before(refused))
+        .is_some_and(|it| !psn.is_before(it))
     {
-        watch.tracking.not_ready.set(None);
+        tracking.not_ready.set(None);
+    }
+    // The peer answers in order, so what should have come before this was lost on the way back.
+    let is_after_gap = due.is_some_and(|due| due.is_before(psn)) && qp.unacked_psn().is_before(psn);
+    if is_after_gap && info.opcode().operation() == Operation::ReadResponse {
+        count_for_device(qp, Count::LostReadResponses, rcu);
     }
 }
 
 #[cold]
 fn nak_received(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn) {
     trace::nak(qp.0.device(), qp.0.number(), "rx", nak, psn);
+    watch.tracking.round_trip.cancel();
     match nak {
         Nak::Rnr => {
             watch.count(Count::RnrNaksReceived, 1);

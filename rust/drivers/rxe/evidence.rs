@@ -4,20 +4,23 @@
 
 use super::{
     access::{
-        keys::{region, Side},
+        keys::{look_up, Side},
+        path::Path,
         qp::RxeQp,
         queue::{ScatterList, SendSlot},
         task::{Responder, Task},
     },
+    send_queue,
     state::{RxeBackend, RxeWatch, QPS},
 };
 use crate::base::{live::read, rcu::Rcu};
 use crate::diag::{
-    evidence::{Evidence, FailedRequest},
-    region::KeyFault,
+    evidence::Evidence,
+    region::Buffer,
     rejection::{Receive, Rejection},
-    verbs::{Access, QpState, Status},
-    wire::{Nak, Opcode, Target},
+    request::FailedRequest,
+    verbs::{QpState, Status, WorkRequest, WrOpcode},
+    wire::{Nak, Target},
 };
 use crate::features::failure;
 use crate::sys;
@@ -56,7 +59,21 @@ pub(super) fn request_failed(qp: RxeQp<'_>, watch: &RxeWatch, rcu: Rcu<'_>) {
         sys::wqe_state_error => attempted,
         _ => qp.send_slot(qp.send_queue().ring().consumer.wrapping_sub(1)),
     };
-    submit(qp, watch, Evidence::Request(failed_request(qp, slot)), rcu);
+    // rxe moves on to the next PSN only once the network stack has taken the packet.
+    let tracking = &watch.tracking;
+    let was_handed_over = tracking.sees_packets
+        && tracking
+            .unsent
+            .get()
+            .is_some_and(|unsent| qp.next_psn().is_before(unsent));
+    let path = Path::of_request(qp, slot);
+    let request = FailedRequest {
+        route: path.map(|path| qp.0.route(path.sgid_index, path.dgid)),
+        packet_len: was_handed_over.then(|| tracking.lengths.latest.get().into()),
+        sequence: send_queue::sequence(qp, watch),
+        ..in_slot(qp, slot)
+    };
+    submit(qp, watch, Evidence::Request(request), rcu);
 }
 
 /// The responder is completing a receive in error, or else sending a fatal NAK.
@@ -83,12 +100,19 @@ pub(super) fn request_rejected(
         request,
         nak: Nak::of(read!(qp, resp.aeth_syndrome)),
         mtu: read!(qp, mtu),
-        previous: u8::try_from(read!(qp, resp.opcode)).ok().map(Opcode),
-        target,
-        region: region(qp, target.key, Side::Remote),
+        previous: qp.previous_opcode(),
+        qp_access: qp.access(),
+        takes_reads: read!(qp, attr.max_dest_rd_atomic) > 0,
+        buffer: look_up(qp, target, Side::Remote),
+        offset: read!(qp, resp.offset),
         receive: completes_receive.then(|| Receive {
-            room: read!(qp, resp.srq_wqe.wqe.dma.resid),
-            bad_buffer: has_bad_buffer(qp, qp.receive_buffers(), Access::LOCAL_WRITE),
+            request: WorkRequest {
+                opcode: WrOpcode::Receive,
+                len: qp.receive_buffers().len(),
+                id: read!(qp, resp.srq_wqe.wqe.wr_id),
+            },
+            room: qp.receive_buffers().room(),
+            buffer: current_buffer(qp, qp.receive_buffers()),
         }),
     };
     submit(qp, watch, Evidence::Rejection(rejection), rcu);
@@ -103,23 +127,24 @@ pub(super) fn recall(qp: RxeQp<'_>) -> Evidence<'static> {
     match slots.find(|slot| !matches!(slot.status(), Status::SUCCESS | Status::FLUSHED)) {
         Some(slot) => Evidence::Request(FailedRequest {
             is_old: true,
-            ..failed_request(qp, slot)
+            ..in_slot(qp, slot)
         }),
         None => Evidence::Nothing,
     }
 }
 
-fn failed_request(qp: RxeQp<'_>, slot: SendSlot<'_>) -> FailedRequest {
+/// What a failed request's slot tells by itself.
+fn in_slot(qp: RxeQp<'_>, slot: SendSlot<'_>) -> FailedRequest {
+    // Inline data lies where the scatter list would.
+    let buffers = (!slot.has_flag(sys::IB_SEND_INLINE)).then_some(slot.buffers);
     FailedRequest {
         status: slot.status(),
-        bad_buffer: read!(slot, mask) & sys::WR_WRITE_OR_SEND_MASK != 0
-            && !slot.has_flag(sys::IB_SEND_INLINE)
-            && has_bad_buffer(qp, slot.buffers, Access::NONE),
-        is_old: false,
+        request: slot.request(),
+        buffer: buffers.and_then(|buffers| current_buffer(qp, buffers)),
+        ..Default::default()
     }
 }
 
-fn has_bad_buffer(qp: RxeQp<'_>, buffers: ScatterList<'_>, needed: Access) -> bool {
-    let mut buffers = buffers.entries().filter(|buffer| buffer.len > 0);
-    buffers.any(|it| KeyFault::of(region(qp, it.key, Side::Local), it, needed).is_some())
+fn current_buffer(qp: RxeQp<'_>, buffers: ScatterList<'_>) -> Option<Buffer> {
+    Some(look_up(qp, buffers.current()?, Side::Local))
 }

@@ -11,15 +11,25 @@ use kernel::prelude::*;
 use super::{
     access::{
         driver::Rxe,
+        multicast::Groups,
         objects::RxeCq,
-        packet::{network_len, PacketInfo},
+        packet::{PacketInfo, Received},
         qp::RxeQp,
+        task::Task,
     },
-    completions, datapath, evidence,
+    completions, datapath, dropped, evidence,
+    state::{RxeBackend, QPS},
+    unreliable,
 };
-use crate::attach::probe::{probe_list, Function, Hit, Probe};
-use crate::diag::verbs::Status;
-use crate::ib::{cq::Cq, driver::Driver};
+use crate::attach::{
+    attachment::observer_at,
+    freed_packets::FreeListener,
+    probe::{probe_list, Function, Hit, Probe},
+};
+use crate::base::rcu::Rcu;
+use crate::diag::{verbs::Status, wire::MULTICAST_QPN};
+use crate::features::monitor::Monitor;
+use crate::ib::{cq::Cq, device::Device, driver::Driver};
 use crate::sys::{ib_uverbs_wc, ib_wc, rxe_cq, rxe_pkt_info, sk_buff};
 
 probe_list! {
@@ -65,14 +75,14 @@ unsafe impl Probe for Transmit {
 ///
 /// The arguments must be a QP and a packet that `rxe_rcv` is handing to it.
 #[inline(always)]
-unsafe fn arrival(hit: Hit<'_>) -> (RxeQp<'_>, PacketInfo<'_>, u32) {
+unsafe fn arrival(hit: Hit<'_>) -> (RxeQp<'_>, PacketInfo<'_>, Received<'_>) {
     let (qp, skb) = (hit.first as *const _, hit.second as *const sk_buff);
     // SAFETY: The caller has accepted the packet, still owns it, and holds the QP.
     unsafe {
         (
             RxeQp::from_raw(qp),
             PacketInfo::of_received(skb),
-            network_len(skb),
+            Received::from_raw(skb),
         )
     }
 }
@@ -87,8 +97,25 @@ unsafe impl Probe for Request {
     #[inline(always)]
     unsafe fn handle(hit: Hit<'_>) {
         // SAFETY: Those are its arguments.
-        let (qp, info, len) = unsafe { arrival(hit) };
-        datapath::request_received(qp, info, len, hit.rcu);
+        let (qp, info, received) = unsafe { arrival(hit) };
+        if info.opcode().is_reliable() {
+            datapath::request_received(qp, received, hit.rcu);
+        } else {
+            // SAFETY: We are in that call.
+            unsafe { unreliable_request(qp, received, hit.rcu) };
+        }
+    }
+}
+
+/// # Safety
+///
+/// `rxe_rcv` must be handing this packet to this QP.
+#[inline(never)]
+unsafe fn unreliable_request(qp: RxeQp<'_>, received: Received<'_>, rcu: Rcu<'_>) {
+    if received.packet().dest_qpn() == Some(MULTICAST_QPN) {
+        // SAFETY: rxe hands a packet with that QPN to each member while it holds the lock.
+        let groups = unsafe { Groups::already_locked(qp.0.device()) };
+        dropped::member_served(qp, groups, received, rcu);
     }
 }
 
@@ -102,8 +129,8 @@ unsafe impl Probe for Response {
     #[inline(always)]
     unsafe fn handle(hit: Hit<'_>) {
         // SAFETY: Those are its arguments.
-        let (qp, info, len) = unsafe { arrival(hit) };
-        datapath::response_received(qp, info, len, hit.rcu);
+        let (qp, info, received) = unsafe { arrival(hit) };
+        datapath::response_received(qp, info, received, hit.rcu);
     }
 }
 
@@ -141,4 +168,49 @@ unsafe impl Probe for QpError {
         // SAFETY: The caller holds the QP.
         evidence::entering_error(unsafe { RxeQp::from_raw(hit.first as *const _) }, hit.rcu);
     }
+}
+
+/// The listener that sees the end of each packet that rxe has received.
+pub(super) enum Freed {}
+
+// SAFETY: It goes no further with a packet that is not one of those.
+unsafe impl FreeListener for Freed {
+    #[inline(always)]
+    unsafe fn freed(skb: *const sk_buff, in_softirq: bool) {
+        // SAFETY: By the contract.
+        let Some(received) = (unsafe { Received::recognise(skb) }) else {
+            return;
+        };
+        // Packets from the network meet `rxe_rcv` in a softirq, and those that it accepts are freed
+        // in a task. One that loops back meets it in a task, but never has a wrong checksum.
+        let is_rejected = in_softirq || received.qp_address().is_none();
+        if is_rejected || !received.opcode().is_reliable() {
+            // SAFETY: It is being freed.
+            unsafe { freed_unanswered(received, is_rejected) };
+        }
+    }
+}
+
+/// # Safety
+///
+/// The packet must be on its way to being freed.
+#[inline(never)]
+unsafe fn freed_unanswered(received: Received<'_>, is_rejected: bool) {
+    Rcu::read(|rcu| {
+        let address = received.device_address();
+        if observer_at::<Monitor<RxeBackend>>(address, rcu).is_none() {
+            return;
+        }
+        // SAFETY: We have identified the device, and rxe holds it until the packet is freed.
+        let device = unsafe { Device::from_raw(address as *const _) };
+        if is_rejected {
+            return dropped::rejected(device, received, rcu);
+        }
+        match Task::current(&QPS, rcu) {
+            Some((Task::Responder(it), watch)) => {
+                unreliable::handled(it.qp(), watch, received, rcu)
+            }
+            _ => dropped::drained(device, received, rcu),
+        }
+    });
 }

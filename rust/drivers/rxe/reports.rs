@@ -8,11 +8,11 @@ use super::{
     access::{
         driver::{rxe_dev_of, rxe_mr_of, Rxe},
         objects::{RxeCq, RxeSrq},
+        path::Path,
         qp::RxeQp,
     },
     send_queue,
-    state::QPS,
-    tracking::Tracking,
+    state::{RxeWatch, QPS},
 };
 use crate::attach::cq_table;
 use crate::base::{live::read, rcu::Rcu};
@@ -21,8 +21,7 @@ use crate::diag::{
     counts::Sight,
     report::{CqReport, MrReport, QpReport, SrqReport},
     ring::Ring,
-    verbs::{Access, MrStatus},
-    wait::SendWait,
+    verbs::{Access, MrStatus, QpState},
 };
 use crate::ib::{mr::Mrs, restrack::Listed};
 use crate::sys;
@@ -34,6 +33,7 @@ pub(super) fn qp(qp: RxeQp<'_>, sight: Sight) -> QpReport {
         qp.receive_queue().map(|it| it.ring()),
     );
     let [tx_cqn, rx_cqn] = qp.cqs().map(|cq| Some(cq.number()));
+    let [tx_cq_id, rx_cq_id, srq_id] = qp.0.queue_ids();
     let mut report = QpReport {
         qpn: Some(qp.0.number()),
         qp_type: Some(qp.0.transport()),
@@ -46,17 +46,31 @@ pub(super) fn qp(qp: RxeQp<'_>, sight: Sight) -> QpReport {
         rx_cqn,
         srq_en: Some(qp.srq().is_some().into()),
         srqn: qp.srq().map(|srq| read!(srq, srq_num)),
+        tx_cq_id,
+        rx_cq_id,
+        srq_id,
+        sq_size: Some(read!(qp, sq.max_wr).unsigned_abs()),
+        rq_size: rq.map(|_| read!(qp, rq.max_wr).unsigned_abs()),
         max_inline: Some(read!(qp, sq.max_inline).unsigned_abs()),
         sq_max_sge: Some(read!(qp, sq.max_sge).unsigned_abs()),
         ..Default::default()
     };
     add_path(qp, &mut report);
     add_requester(qp, &mut report);
+    add_responder(qp, &mut report);
     Rcu::read(|rcu| {
         if let Some(watch) = QPS.get(qp.0.address(), rcu) {
             watch.report(qp.0, sight, &mut report);
+            // rxe has rounded these up to a power of two.
+            let tracking = &watch.tracking;
+            report.max_rd_atomic = report
+                .max_rd_atomic
+                .and(Some(tracking.max_rd_atomic.get().into()));
+            report.max_dest_rd_atomic = report
+                .max_dest_rd_atomic
+                .and(Some(tracking.max_dest_rd_atomic.get().into()));
             if sight >= Sight::Packets {
-                add_waiting(qp, &watch.tracking, sq, &mut report);
+                add_traffic(qp, watch, sq, &mut report);
             }
         }
     });
@@ -66,9 +80,9 @@ pub(super) fn qp(qp: RxeQp<'_>, sight: Sight) -> QpReport {
 fn add_path(qp: RxeQp<'_>, report: &mut QpReport) {
     if qp.0.transport().is_datagram() {
         report.mtu = Some(read!(rxe_dev_of(qp.0.device()), port.attr.active_mtu));
-    } else if let Some(path) = qp.path() {
+    } else if let Some(path) = Path::of_qp(qp) {
         report.mtu = Some(read!(qp, attr.path_mtu));
-        report.dest_qpn = Some(path.dest_qpn);
+        report.dest_qpn = Some(read!(qp, attr.dest_qp_num));
         report.vid = qp.0.vlan_id(path.sgid_index).map(u32::from);
         report.sgid_idx = Some(path.sgid_index.into());
         report.sgid = Some(path.sgid);
@@ -84,19 +98,35 @@ fn add_requester(qp: RxeQp<'_>, report: &mut QpReport) {
     report.req_psn = Some(read!(qp, req.psn));
     if qp.is_reliable() {
         report.unacked_psn = Some(read!(qp, comp.psn));
+        report.max_rd_atomic = Some(read!(qp, attr.max_rd_atomic).into());
         report.ack_timeout = Some(read!(qp, attr.timeout).into());
         report.retry_cnt = Some(read!(qp, comp.retry_cnt));
         report.rnr_cnt = Some(read!(qp, comp.rnr_retry));
     }
 }
 
-fn add_waiting(qp: RxeQp<'_>, tracking: &Tracking, sq: Ring, report: &mut QpReport) {
-    let mut progress = tracking.requester.latest(read!(qp, comp.psn));
-    if sq.used() == 0 {
-        progress = progress.max(tracking.responder.latest(read!(qp, resp.psn)));
+fn add_responder(qp: RxeQp<'_>, report: &mut QpReport) {
+    if !qp.0.transport().is_datagram() && qp.state() >= QpState::Init {
+        report.access = Some(Hex(qp.access().0));
     }
-    report.sq_wait = Some(SendWait::of(&send_queue::sample(qp, tracking, sq)));
-    report.idle_ms = Some(progress.elapsed_ms());
+    if qp.is_reliable() && report.dest_qpn.is_some() {
+        report.max_dest_rd_atomic = Some(read!(qp, attr.max_dest_rd_atomic).into());
+        report.min_rnr_timer = Some(read!(qp, attr.min_rnr_timer).into());
+    }
+}
+
+fn add_traffic(qp: RxeQp<'_>, watch: &RxeWatch, sq: Ring, report: &mut QpReport) {
+    let queue = send_queue::sample(qp, watch, sq);
+    let waiting = queue.verdict();
+    report.sq_wait = Some(waiting.wait);
+    report.wait_detail = waiting.detail;
+    report.idle_ms = Some(queue.idle_ms);
+    // What a QP in ERR holds is only about to be flushed.
+    if let Some(request) = waiting.request.filter(|_| !qp.is_in_error()) {
+        report.set_request(request, qp.0.is_user());
+    }
+    report.heard_ms = watch.tracking.heard.latest().map(|tick| tick.elapsed_ms());
+    report.rtt_us = watch.tracking.round_trip.smoothed_us();
 }
 
 /// The report of an MR.

@@ -8,8 +8,8 @@ use core::mem::offset_of;
 
 use kernel::{container_of, prelude::*};
 
-use crate::base::live::{read, Live};
-use crate::diag::verbs::QpState;
+use crate::base::live::{part, read, Live};
+use crate::diag::verbs::{Access, QpState};
 use crate::ib::{
     device::{Brand, Device},
     driver::{Build, Driver, ObjectSizes},
@@ -49,6 +49,10 @@ impl Driver for Rxe {
         read!(rxe_mr_of(mr), elem.index)
     }
 
+    fn is_on_demand(mr: DriverMr<'_, Self>) -> bool {
+        Access(read!(rxe_mr_of(mr), access) as u32).contains(Access::ON_DEMAND)
+    }
+
     fn qp_state(qp: Qp<'_, Self>) -> QpState {
         state_from_raw(read!(rxe_qp_of(qp), attr.qp_state))
     }
@@ -61,6 +65,20 @@ static_assert!(offset_of!(rxe_qp, ibqp) == 0);
 pub(crate) fn rxe_dev_of(device: Device<'_, Rxe>) -> Live<'_, rxe_dev> {
     // SAFETY: By its brand, it lies in such a structure.
     unsafe { Live::new(container_of!(device.as_ptr(), rxe_dev, ib_dev)) }
+}
+
+/// The address of the QP that takes packets for this QPN, which nothing keeps alive.
+pub(crate) fn qp_address(device: Device<'_, Rxe>, qpn: u32) -> Option<usize> {
+    let device = rxe_dev_of(device);
+    let index = match qpn {
+        0 => return None,
+        1 => read!(device, port.qp_gsi_index),
+        _ => qpn,
+    };
+    let table = part!(device, qp_pool.xa).as_ptr();
+    // SAFETY: rxe initialises its pools before it registers the device, and a look-up needs no lock.
+    let element = unsafe { kernel::bindings::xa_load(table.cast(), index as usize) };
+    (!element.is_null()).then(|| element.addr().wrapping_sub(offset_of!(rxe_qp, elem)))
 }
 
 /// rxe's structure for a QP.

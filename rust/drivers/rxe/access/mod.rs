@@ -6,8 +6,11 @@
 
 pub(super) mod driver;
 pub(super) mod keys;
+pub(super) mod multicast;
 pub(super) mod objects;
 pub(super) mod packet;
+pub(super) mod path;
+mod pool;
 pub(super) mod qp;
 pub(super) mod queue;
 pub(super) mod task;

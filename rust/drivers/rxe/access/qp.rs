@@ -2,8 +2,6 @@
 
 //! rxe's QPs.
 
-use core::net::Ipv4Addr;
-
 use super::{
     driver::{rxe_qp_of, Rxe},
     objects::{RxeCq, RxeSrq},
@@ -11,21 +9,11 @@ use super::{
 };
 use crate::base::live::{part, read, Live};
 use crate::diag::{
-    column::Gid,
-    verbs::{QpState, QpType},
-    wire::Psn,
+    verbs::{Access, QpState, QpType},
+    wire::{Opcode, Psn},
 };
 use crate::ib::{cq::Cq, driver::Driver, qp::Qp, srq::Srq};
 use crate::sys::{self, rxe_qp};
-
-/// The two ends of a connected QP.
-#[derive(Clone, Copy)]
-pub(crate) struct Path {
-    pub(crate) dest_qpn: u32,
-    pub(crate) sgid_index: u8,
-    pub(crate) sgid: Gid,
-    pub(crate) dgid: Gid,
-}
 
 /// One of rxe's QPs.
 #[derive(Clone, Copy)]
@@ -51,6 +39,12 @@ impl<'a> RxeQp<'a> {
     /// Its state.
     pub(crate) fn state(self) -> QpState {
         Rxe::qp_state(self.0)
+    }
+
+    /// Whether it is in ERR. This is cheaper than [`RxeQp::state`].
+    #[inline(always)]
+    pub(crate) fn is_in_error(self) -> bool {
+        read!(self, attr.qp_state) == sys::IB_QPS_ERR
     }
 
     /// Whether it is an RC QP.
@@ -86,34 +80,14 @@ impl<'a> RxeQp<'a> {
         }
     }
 
-    /// Its path, if it is connected.
-    pub(crate) fn path(self) -> Option<Path> {
-        // RESET leaves the old path behind.
-        if self.0.transport().is_datagram() || self.state() < QpState::ReadyToReceive {
-            return None;
-        }
-        let av = part!(self, pri_av);
-        // SAFETY: Every member of these unions is plain bytes.
-        let (v4, v6, dgid) = unsafe {
-            (
-                read!(av, sgid_addr._sockaddr_in.sin_addr.s_addr),
-                read!(av, sgid_addr._sockaddr_in6.sin6_addr.in6_u.u6_addr8),
-                read!(av, grh.dgid.raw),
-            )
-        };
-        let sgid = match read!(av, network_type).into() {
-            sys::RXE_NETWORK_TYPE_IPV4 => {
-                Ipv4Addr::from(v4.to_ne_bytes()).to_ipv6_mapped().octets()
-            }
-            sys::RXE_NETWORK_TYPE_IPV6 => v6,
-            _ => return None,
-        };
-        Some(Path {
-            dest_qpn: read!(self, attr.dest_qp_num),
-            sgid_index: read!(av, grh.sgid_index),
-            sgid: Gid(sgid),
-            dgid: Gid(dgid),
-        })
+    /// What it lets its peer do.
+    pub(crate) fn access(self) -> Access {
+        Access(read!(self, attr.qp_access_flags) as u32)
+    }
+
+    /// The opcode of the last request packet that its responder carried out, if it keeps one.
+    pub(crate) fn previous_opcode(self) -> Option<Opcode> {
+        u8::try_from(read!(self, resp.opcode)).ok().map(Opcode)
     }
 
     /// Its send ring.
@@ -131,8 +105,8 @@ impl<'a> RxeQp<'a> {
 
     /// Its send CQ and its receive CQ.
     pub(crate) fn cqs(self) -> [RxeCq<'a>; 2] {
-        // SAFETY: Every QP has both, on its own device, and holds a reference on them.
         [read!(self, scq), read!(self, rcq)]
+            // SAFETY: Every QP has both, on its own device, and holds a reference on them.
             .map(|cq| RxeCq(unsafe { Cq::from_raw(&raw const (*cq).ibcq) }))
     }
 

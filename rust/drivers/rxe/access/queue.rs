@@ -7,7 +7,12 @@ use core::mem::offset_of;
 use kernel::{page::PAGE_SIZE, prelude::*};
 
 use crate::base::live::{part, read, Live};
-use crate::diag::{ring::Ring, verbs::Status, wire::Target};
+use crate::diag::{
+    ring::Ring,
+    verbs::{Status, WorkRequest, WrOpcode},
+    wire::Target,
+    words::Word,
+};
 use crate::sys::{self, rxe_dma_info, rxe_queue, rxe_send_wqe, rxe_sge};
 
 /// The KiB in a queue's buffer. This needs no lock, even for a queue that can be resized.
@@ -83,6 +88,16 @@ impl<'a> SendSlot<'a> {
         self.request
     }
 
+    /// The request as its owner posted it, unless its opcode is none that a send queue takes.
+    pub(crate) fn request(self) -> Option<WorkRequest> {
+        let opcode = WrOpcode::from_number(read!(self, wr.opcode));
+        Some(WorkRequest {
+            opcode: opcode.filter(|&opcode| opcode != WrOpcode::Receive)?,
+            len: self.buffers.len(),
+            id: read!(self, wr.wr_id),
+        })
+    }
+
     /// The status that the request is to complete with.
     pub(crate) fn status(self) -> Status {
         Status(read!(self, status))
@@ -116,18 +131,31 @@ impl<'a> ScatterList<'a> {
         Self { dma, capacity }
     }
 
-    /// Its entries. A list that claims more than it has room for has none.
-    pub(crate) fn entries(self) -> impl Iterator<Item = Target> + 'a {
-        let count = Some(read!(self.dma, num_sge)).filter(|&count| count <= self.capacity);
+    /// The bytes in all of its entries.
+    pub(crate) fn len(self) -> u32 {
+        read!(self.dma, length)
+    }
+
+    /// The bytes that rxe has yet to copy.
+    pub(crate) fn room(self) -> u32 {
+        read!(self.dma, resid)
+    }
+
+    /// The entry that rxe is copying from or to, which is where it stops if it fails.
+    pub(crate) fn current(self) -> Option<Target> {
+        let (index, count) = (read!(self.dma, cur_sge), read!(self.dma, num_sge));
+        if index >= count || count > self.capacity {
+            return None;
+        }
         let first: *const rxe_sge = self.dma.as_ptr().wrapping_add(1).cast();
-        (0..count.unwrap_or(0) as usize).map(move |index| {
-            // SAFETY: The index is within the capacity.
-            let entry = unsafe { Live::new(first.add(index)) };
-            Target {
-                key: read!(entry, lkey),
-                address: read!(entry, addr),
-                len: read!(entry, length),
-            }
-        })
+        // SAFETY: The index is within the capacity.
+        let entry = unsafe { Live::new(first.add(index as usize)) };
+        let target = Target {
+            key: read!(entry, lkey),
+            address: read!(entry, addr),
+            len: read!(entry, length),
+        };
+        // rxe never looks at the key of an empty entry.
+        (target.len > 0).then_some(target)
     }
 }
