@@ -51,23 +51,63 @@ class Link:
 
         return wait_until(find)[-1]
 
+    def has_gid(self, index):
+        """Whether that slot of the GID table is in use."""
+        text = Path(f"/sys/class/infiniband/{self.name}/ports/1/gids/{index}").read_text()
+        return text.strip() != gid("::")
+
     @contextlib.contextmanager
-    def netem(self, *settings):
-        """Impairs what the link sends."""
-        run(*self.inside("tc", "qdisc", "add", "dev", self.netdev, "root", "netem", *settings))
+    def _shaped(self, *commands):
+        tc = ["tc", *(("-n", self.namespace) if self.namespace else ())]
+        run(*tc, "-batch", "-", stdin="\n".join(commands))
         try:
             yield
         finally:
-            run(*self.inside("tc", "qdisc", "del", "dev", self.netdev, "root"))
+            run(*tc, "qdisc", "del", "dev", self.netdev, "root")
+
+    def netem(self, *settings):
+        """Impairs what the link sends."""
+        return self._shaped(
+            f"qdisc add dev {self.netdev} root netem {' '.join(map(str, settings))}"
+        )
+
+    def losing_large_packets(self):
+        """Loses what the link sends in IPv4 packets of 256 bytes or more, and tells nobody."""
+        on = f"add dev {self.netdev}"
+        return self._shaped(
+            f"qdisc {on} root handle 1: prio bands 2 priomap{' 0' * 16}",
+            f"qdisc {on} parent 1:2 netem loss 100%",
+            *(
+                f"filter {on} parent 1: protocol ip u32 match u16 {bit:#x} {bit:#x} at 2 flowid 1:2"
+                for bit in (256, 512, 1024)
+            ),
+        )
+
+    def address_command(self, verb):
+        """The `ip` command that adds or deletes this link's address."""
+        prefix = "64 nodad" if ":" in self.address else "24"
+        return f"address {verb} {self.address}/{prefix} dev {self.netdev}"
+
+    @contextlib.contextmanager
+    def alias(self, address):
+        """Yields the same device, as seen through one more address."""
+        aliased = replace(self, address=address)
+        ip(aliased.address_command("add"), namespace=self.namespace)
+        try:
+            yield aliased
+        finally:
+            index = aliased.gid_index()
+            ip(aliased.address_command("delete"), namespace=self.namespace)
+            # The GID table follows a moment later, and the next user must not find the old slot.
+            wait_until(lambda: not self.has_gid(index))
 
     @contextlib.contextmanager
     def vlan(self, vid, address):
         """Yields the same device, as seen through an address on a VLAN."""
         tagged = replace(self, netdev=f"{self.netdev}.{vid}", address=address)
-        prefix = "64 nodad" if ":" in address else "24"
         ip(
             f"link add {tagged.netdev} link {self.netdev} up type vlan id {vid}",
-            f"address add {address}/{prefix} dev {tagged.netdev}",
+            tagged.address_command("add"),
             namespace=self.namespace,
         )
         try:

@@ -77,3 +77,9 @@ def counter_folder(device):
 def growth(before, after):
     """The counters that changed, and by how much."""
     return {name: after[name] - before[name] for name in before if after[name] != before[name]}
+
+
+def drops_since(before, device):
+    """The packets that a port has dropped since it had those counters, by reason."""
+    grown = growth(before, counters(device)).items()
+    return {name.removeprefix("rx_drop_"): n for name, n in grown if name.startswith("rx_drop_")}

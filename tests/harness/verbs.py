@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real verbs traffic, through pyverbs."""
 
+import contextlib
 import ctypes
 import functools
+import mmap
 import os
 import re
 import struct
 from pathlib import Path
 
 from pyverbs import enums as e
+from pyverbs import mem_alloc
 from pyverbs.addr import AH, GID, AHAttr, GlobalRoute
 from pyverbs.cq import CQ
 from pyverbs.device import Context
@@ -23,15 +26,19 @@ from harness.wait import wait_until
 
 RC, UC, UD = e.IBV_QPT_RC, e.IBV_QPT_UC, e.IBV_QPT_UD
 SEND, WRITE, READ = e.IBV_WR_SEND, e.IBV_WR_RDMA_WRITE, e.IBV_WR_RDMA_READ
+SEND_IMM, WRITE_IMM = e.IBV_WR_SEND_WITH_IMM, e.IBV_WR_RDMA_WRITE_WITH_IMM
 ATOMIC = e.IBV_WR_ATOMIC_FETCH_AND_ADD
+NEEDS_RECEIVE = (SEND, SEND_IMM, WRITE_IMM)
 REMOTE_ACCESS = e.IBV_ACCESS_REMOTE_READ | e.IBV_ACCESS_REMOTE_WRITE | e.IBV_ACCESS_REMOTE_ATOMIC
 FULL_ACCESS = e.IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS
 TYPES = {"RC": RC, "UC": UC, "UD": UD}
 OPERATIONS = {"send": SEND, "write": WRITE, "read": READ, "atomic": ATOMIC}
 QKEY = 0x1234
 BUFFER_SIZE = 8192
+GRH_SIZE = 40
 UNUSED_QPN = 0xFFFFF0
 IB_USER_VERBS_CMD_REREG_MR = 11
+IB_USER_VERBS_CMD_ATTACH_MCAST, IB_USER_VERBS_CMD_DETACH_MCAST = 30, 31
 
 
 def poll(cq, count=1):
@@ -51,6 +58,22 @@ def mapped_rings():
     found = ring.findall(Path("/proc/self/maps").read_text())
     found.sort(key=lambda mapping: int(mapping[2], 16))
     return [(int(end, 16) - int(start, 16)) // 1024 for start, end, _ in found]
+
+
+def pinned_bytes():
+    """What this process has counted against `ulimit -l` for its MRs."""
+    return int(re.search(r"VmPin:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024
+
+
+@contextlib.contextmanager
+def mapping(length, protection):
+    """Yields the address of fresh anonymous memory."""
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    address = mem_alloc.mmap(length=length, prot=protection, flags=flags)
+    try:
+        yield address
+    finally:
+        mem_alloc.munmap(address, length)
 
 
 class Device:
@@ -91,8 +114,11 @@ class Device:
         header = struct.pack("IHH", IB_USER_VERBS_CMD_REREG_MR, 2 + len(body) // 4, len(keys) // 4)
         os.write(self.context.cmd_fd, header + body)
 
-    def srq(self, size=15):
-        return self.keep(SRQ(self.pd, SrqInitAttr(SrqAttr(max_wr=size))))
+    def other_pd(self):
+        return self.keep(PD(self.context))
+
+    def srq(self, size=15, max_sge=1):
+        return self.keep(SRQ(self.pd, SrqInitAttr(SrqAttr(max_wr=size, max_sge=max_sge))))
 
     def endpoint(self, qp_type=RC, **options):
         return self.keep(Endpoint(self, qp_type, **options))
@@ -133,8 +159,22 @@ class Endpoint:
     def attributes(self):
         return rdma.resource("qp", self.device.link.name, lqpn=self.qpn)
 
+    def state(self):
+        return self.qp.query(e.IBV_QP_STATE)[0].qp_state
+
     def move_to(self, state):
         self.qp.modify(QPAttr(qp_state=state), e.IBV_QP_STATE)
+
+    def adjust(self, **limits):
+        """Changes `timeout`, `retry_cnt` or `rnr_retry`, which rxe allows in any state.
+
+        A test can so wait for the packets that it needs before the QP may give up.
+        """
+        attr, mask = QPAttr(), 0
+        for name, value in limits.items():
+            setattr(attr, name, value)
+            mask |= getattr(e, f"IBV_QP_{name.upper()}")
+        self.qp.modify(attr, mask)
 
     def connect(
         self,
@@ -147,11 +187,14 @@ class Endpoint:
         access=REMOTE_ACCESS,
         mtu=e.IBV_MTU_1024,
         psn=0,
+        rq_psn=None,
         timeout=0,
         retry_cnt=7,
         rnr_retry=7,
         min_rnr_timer=20,
         max_rd_atomic=4,
+        max_dest_rd_atomic=None,
+        qkey=QKEY,
     ):
         """Goes from RESET to `until`. Without a peer, it talks to a QPN that does not exist.
 
@@ -167,11 +210,13 @@ class Endpoint:
         self.dest_qpn = dest_qpn or (peer.qpn if peer else UNUSED_QPN)
         attr = QPAttr(port_num=1)
         attr.ah_attr, attr.dest_qp_num, attr.path_mtu = path, self.dest_qpn, mtu
-        attr.qp_access_flags, attr.qkey = access, QKEY
-        attr.sq_psn = attr.rq_psn = psn
+        attr.qp_access_flags, attr.qkey = access, qkey
+        attr.sq_psn, attr.rq_psn = psn, psn if rq_psn is None else rq_psn
         attr.timeout, attr.retry_cnt = timeout, retry_cnt
         attr.rnr_retry, attr.min_rnr_timer = rnr_retry, min_rnr_timer
         attr.max_rd_atomic = attr.max_dest_rd_atomic = max_rd_atomic
+        if max_dest_rd_atomic is not None:
+            attr.max_dest_rd_atomic = max_dest_rd_atomic
         if self.type == UD:
             self._ah = AH(self.device.pd, attr=path)
         steps = {
@@ -182,16 +227,28 @@ class Endpoint:
         steps[until](attr)
         return self
 
-    def post_recv(self, count=1, length=BUFFER_SIZE, lkey=None):
-        sge = SGE(self.mr.buf, length, lkey or self.mr.lkey)
-        request = RecvWR(sg=[sge], num_sge=1)
+    def post_recv(self, count=1, length=BUFFER_SIZE, lkey=None, *, sges=None, wr_id=0):
+        sges = sges or [SGE(self.mr.buf, length, lkey or self.mr.lkey)]
+        request = RecvWR(wr_id, sg=sges, num_sge=len(sges))
         for _ in range(count):
             (self.srq or self.qp).post_recv(request)
 
-    def post(self, opcode=SEND, count=1, *, length=8, lkey=None, rkey=None, va=None, flags=0):
+    def post(
+        self,
+        opcode=SEND,
+        count=1,
+        *,
+        length=8,
+        lkey=None,
+        rkey=None,
+        va=None,
+        flags=0,
+        sges=None,
+        wr_id=0,
+    ):
         """Posts requests. RDMA and atomics go to the start of the peer's buffer by default."""
-        sge = SGE(self.mr.buf, length, lkey or self.mr.lkey)
-        request = SendWR(opcode=opcode, sg=[sge], num_sge=1, send_flags=flags)
+        sges = sges or [SGE(self.mr.buf, length, lkey or self.mr.lkey)]
+        request = SendWR(wr_id, opcode=opcode, sg=sges, num_sge=len(sges), send_flags=flags)
         target = (self.peer or self).mr
         rkey, va = rkey or target.rkey, va or target.buf
         if self.type == UD:
@@ -205,6 +262,23 @@ class Endpoint:
         for _ in range(count):
             self.qp.post_send(request)
 
+    @contextlib.contextmanager
+    def in_group(self, address):
+        """ibv_attach_mcast() and ibv_detach_mcast(), which pyverbs lacks."""
+        # pyverbs hides the QP's handle too. Handles are given out in order, and its MR came last.
+        group = bytes.fromhex(links.gid(address).replace(":", ""))
+        body = struct.pack("16sI4x", group, self.mr.handle + 1)
+
+        def command(number):
+            header = struct.pack("IHH", number, 2 + len(body) // 4, 0)
+            os.write(self.device.context.cmd_fd, header + body)
+
+        command(IB_USER_VERBS_CMD_ATTACH_MCAST)
+        try:
+            yield
+        finally:
+            command(IB_USER_VERBS_CMD_DETACH_MCAST)
+
     def bind_window(self, mr, length, access):
         """Returns a memory window on the start of an MR that allows them."""
         window = self.device.keep(MW(self.device.pd, e.IBV_MW_TYPE_1))
@@ -215,9 +289,9 @@ class Endpoint:
 
     def transfer(self, opcode=SEND, count=1, length=8):
         """Completes that many requests, and the receives that sends need."""
-        if opcode == SEND:
+        if opcode in NEEDS_RECEIVE:
             self.peer.post_recv(count)
         self.post(opcode, count, length=length)
         assert poll(self.send_cq, count) == [e.IBV_WC_SUCCESS] * count
-        if opcode == SEND:
+        if opcode in NEEDS_RECEIVE:
             assert poll(self.peer.recv_cq, count) == [e.IBV_WC_SUCCESS] * count

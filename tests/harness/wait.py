@@ -2,11 +2,13 @@
 """Waiting for the kernel, which may be emulated, instrumented and short of CPU."""
 
 import contextlib
+import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-DEADLINE = 60
+# A shorter one saves time while many tests are expected to fail.
+DEADLINE = float(os.environ.get("WAIT_DEADLINE", "60"))
 
 
 def most_ms_since(start):

@@ -5,10 +5,9 @@ import mmap
 
 import pytest
 from pyverbs import enums as e
-from pyverbs import mem_alloc
 from pyverbs.pd import PD
 
-from harness.verbs import FULL_ACCESS
+from harness.verbs import FULL_ACCESS, mapping
 
 RIGHTS = ("lw_en", "rr_en", "rw_en", "atomic_en")
 LOCAL_WRITE = e.IBV_ACCESS_LOCAL_WRITE
@@ -64,10 +63,8 @@ def test_windows(device):
 
 @pytest.fixture
 def huge_mapping():
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
-    address = mem_alloc.mmap(length=HUGE, prot=mmap.PROT_READ, flags=flags)
-    yield address
-    mem_alloc.munmap(address, HUGE)
+    with mapping(HUGE, mmap.PROT_READ) as address:
+        yield address
 
 
 def test_over_4_gib(huge_mapping, device):
