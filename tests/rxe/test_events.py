@@ -26,6 +26,9 @@ def test_trace_cmd_prints_every_event(link, open_device):
         sender.post(WRITE)
         sender.post(SEND)
         wait_for(sender.attributes, err_cause="rnr_retry_exceeded")
+        lost = device.endpoint().connect()
+        lost.post(SEND)
+        wait_for(lost.attributes, tx_pkts=1)
         secrets = [sender.peer.mr.buf, sender.mr.buf]
         device.context.close()
 
@@ -82,6 +85,26 @@ def test_the_life_of_a_qp(device):
     assert int(str(events[1]["mask"]), 0) == e.IBV_QP_STATE
     assert fields(events, "dfx_qp_error", "dest_qpn", "cause") == [(777, "modify")]
     assert (events[0]["event"], events[-1]["event"]) == ("dfx_qp_create", "dfx_qp_destroy")
+
+
+@pytest.mark.parametrize(
+    ("path", "refusal"),
+    [({"gid_index": 100}, errno.ENODATA), ({"address": "192.0.2.200"}, errno.ETIMEDOUT)],
+    ids=["empty_gid", "unreachable"],
+)
+def test_a_modify_that_never_reaches_the_driver(device, path, refusal):
+    endpoint = device.endpoint().connect(until=e.IBV_QPS_INIT)
+    with trace.tracing("dfx_qp_modify") as recorded:
+        with pytest.raises(PyverbsRDMAError) as raised:
+            endpoint.connect(until=e.IBV_QPS_RTR, **path)
+        assert (raised.value.error_code, endpoint.state()) == (refusal, e.IBV_QPS_INIT)
+        endpoint.connect(until=e.IBV_QPS_RTR)
+        events = recorded()
+
+    assert fields(events, "dfx_qp_modify", "qpn", "from", "to", "err") == [
+        (endpoint.qpn, "INIT", "RTR", refusal),
+        (endpoint.qpn, "INIT", "RTR", 0),
+    ]
 
 
 def test_the_life_of_an_mr_and_a_pd(device):

@@ -27,7 +27,7 @@ def test_a_peer_that_does_not_exist(device, faults, operation):
     assert qp.pick("dgid", "retry_cnt", "error_cqes") == ("::ffff:192.0.2.1", 0, 1)
     assert "err_rkey" not in qp
     expected = {"qps_failed": 1, "local_ack_timeout_err": 2, "retrans_pkts": 2, "req_cqe_error": 1}
-    assert faults() == expected
+    assert faults() == expected | {"rx_drop_no_qp": 3}
 
 
 @pytest.mark.parametrize("opcode", [SEND, e.IBV_WR_RDMA_WRITE_WITH_IMM], ids=["send", "write_imm"])
@@ -107,6 +107,7 @@ def test_the_owner_asks(device, faults):
     endpoint = device.endpoint().connect()
     endpoint.post_recv(3)
     endpoint.post(READ, 2)
+    wait_for(endpoint.attributes, tx_pkts=2)
     start = time.monotonic()
     endpoint.move_to(e.IBV_QPS_ERR)
     assert poll(endpoint.recv_cq, 3) + poll(endpoint.send_cq, 2) == [FLUSHED] * 5
@@ -120,6 +121,7 @@ def test_the_owner_asks(device, faults):
         "req_cqe_flush_error": 2,
         "resp_cqe_error": 3,
         "resp_cqe_flush_error": 3,
+        "rx_drop_no_qp": 2,
     }
 
 

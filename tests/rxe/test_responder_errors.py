@@ -201,8 +201,8 @@ def test_uc_drops_what_rc_refuses(device, faults):
     sender.post(WRITE, rkey=0xFFFFFF)
     poll(sender.send_cq)
     sender.transfer(SEND)
-    assert receiver.attributes().pick("err_cause", "rx_pkts") == ("none", 2)
-    assert faults() == {}
+    assert receiver.attributes().pick("err_cause", "rx_pkts", "rx_dropped") == ("none", 1, 1)
+    assert faults() == {"rx_drop_access": 1}
 
 
 def test_a_full_receive_cq(device, faults):
