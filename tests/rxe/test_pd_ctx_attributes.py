@@ -9,7 +9,7 @@ import pytest
 from pyverbs.pd import PD
 
 from harness.shell import run
-from harness.verbs import mapped_rings
+from harness.verbs import mapped_rings, pinned_bytes
 
 TOTALS = ("qps", "mrs", "srqs", "mr_bytes")
 
@@ -36,7 +36,7 @@ def test_a_context_is_the_sum_of_its_objects(link, open_device):
     expected = []
     for depths, mr_length in (((10, 500), 3000), ((70, 70, 2000), 50000)):
         device = open_device(link)
-        older = len(mapped_rings())
+        older, pinned_before = len(mapped_rings()), pinned_bytes()
         cq, spare_cq, mr = device.cq(), device.cq(1000), device.mr(mr_length)
         for depth in depths:
             device.endpoint(send_cq=cq, recv_cq=spare_cq, mr=mr, max_send_wr=depth)
@@ -50,6 +50,7 @@ def test_a_context_is_the_sum_of_its_objects(link, open_device):
                 "rq_buf_sz": receive,
                 "cq_buf_sz": cqs,
                 "mr_bytes": mr_length,
+                "pinned_bytes": pinned_bytes() - pinned_before,
             }
         )
 
