@@ -22,12 +22,26 @@ tests:
         values: 2x1
       - series: rdma_dfx_failed_qps{device="rxe0",cause="modify"}
         values: 9x1
+      - series: rdma_dfx_failed_qps{device="hns_0",cause="unknown"}
+        values: 4x1
     alert_rule_test:
       - alertname: RdmaQpFailed
         eval_time: 1m
         exp_alerts:
           - exp_labels: {device: rxe0, cause: retry_exceeded}
             exp_annotations: {summary: 2 QPs of rxe0 failed with err_cause retry_exceeded}
+
+  - name: a failed GSI QP has an alert of its own
+    input_series:
+      - series: rdma_dfx_failed_gsi_qps{device="rxe0"}
+        values: 1x1
+    alert_rule_test:
+      - alertname: RdmaGsiQpFailed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {device: rxe0}
+            exp_annotations:
+              summary: "rdma_cm cannot connect through rxe0: delete its link and add it again"
 
   - name: new failures alert, and old ones do not
     input_series:

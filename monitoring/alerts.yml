@@ -8,10 +8,16 @@ groups:
         annotations:
           summary: "{{ $value }} QPs of {{ $labels.device }} are stuck with sq_wait {{ $labels.wait }}"
 
+      # A disconnect leaves its QPs in ERR too, and on hns their cause is not known.
       - alert: RdmaQpFailed
-        expr: rdma_dfx_failed_qps{cause!="modify"} > 0
+        expr: rdma_dfx_failed_qps{cause!~"modify|unknown"} > 0
         annotations:
           summary: "{{ $value }} QPs of {{ $labels.device }} failed with err_cause {{ $labels.cause }}"
+
+      - alert: RdmaGsiQpFailed
+        expr: rdma_dfx_failed_gsi_qps > 0
+        annotations:
+          summary: "rdma_cm cannot connect through {{ $labels.device }}: delete its link and add it again"
 
       # Most programs destroy a failed QP at once, and then only the counter remembers it.
       - alert: RdmaQpsFailing

@@ -17,9 +17,14 @@ def counters:
   | family("rdma_port_stat_total"; "counter"; "The port's counters, as in rdma stat show.");
 
 def failed:
-  map(select(.state == "ERR"))
+  map(select(.state == "ERR" and .type != "GSI"))
   | count_by({cause: (.drv_err_cause // "unknown")})
   | family("rdma_dfx_failed_qps"; "gauge"; "QPs in ERR, by err_cause.");
+
+def failed_gsi:
+  map(select(.state == "ERR" and .type == "GSI"))
+  | count_by({})
+  | family("rdma_dfx_failed_gsi_qps"; "gauge"; "GSI QPs in ERR, without which rdma_cm cannot connect.");
 
 def stuck:
   map(select(.drv_sq_wait // "none" | . != "none"))
@@ -35,4 +40,4 @@ def ours:
       | halt_error(1)
     end;
 
-($qps | flatten | ours | failed, stuck), counters
+($qps | flatten | ours | failed, failed_gsi, stuck), counters

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import hip08, rdma, reference
+from harness import hip08, links, rdma, reference
 from harness.shell import attempt, run
 from harness.wait import wait_until
 
@@ -98,6 +98,19 @@ def test_two_drivers_wide_counters_and_another_limit(hns, tmp_path):
     assert rdma.counters("hns_0")["rx_rc_pkt"] == wide
     assert "rdma_dfx_stuck_qps{" not in text
     run("promtool", "check", "metrics", stdin=text)
+
+
+def test_a_failed_gsi_qp_is_its_own_finding(scene, tmp_path):
+    link = links.add("rxe1", links.SECOND_ADDRESS)
+    try:
+        assert "rdma_dfx_failed_gsi_qps{" not in export(tmp_path)
+        links.ip(f"link set {link.netdev} down")
+        wait_until(lambda: rdma.resources("qp", "rxe1")[0].entry["state"] == "ERR")
+        found = gauges(samples(export(tmp_path)))
+    finally:
+        link.delete()
+    ours = {series: value for series, value in found.items() if "rxe1" in series}
+    assert ours == {'rdma_dfx_failed_gsi_qps{device="rxe1"}': "1"}
 
 
 def test_a_failure_keeps_the_last_file(scene, tmp_path):
