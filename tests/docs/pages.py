@@ -11,7 +11,7 @@ BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^[#$] (?:sudo )?", re.MULTILINE)
 # Fields whose value differs from run to run. The page's value only gives its form.
 NUMBERED = "pid|ctxn|mrn|cqn"
-NEVER_ZERO = r"\w+_ms|lkey|iova|retrans_pkts|\w+_naks_rcvd|out_of_\w+|packet_seq_err"
+NEVER_ZERO = r"\w+_ms|lkey|iova|retrans_pkts|\w+_naks_rcvd|out_of_\w+|packet_seq_err|pinned_kib"
 VARYING = re.compile(
     rf'(?P<name>\b(?:drv_)?(?:(?P<any>{NUMBERED})|{NEVER_ZERO})(?: |":"?))(?P<hex>0x)?[0-9a-f]+'
     r'|(?P<comm>"comm":)"[^"]+"|(?P<gap> ?\.\.\.)'

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""scripts/decode-raw, on live records and on those that version 1 of the format wrote.
+"""scripts/decode-raw, on live records and on those that each version of the format wrote.
 
-raw-v1/KIND.json is `rdma -j -r` of the scene, and KIND.attributes.json is `rdma -j -dd` of the
+raw-vN/KIND.json is `rdma -j -r` of the scene, and KIND.attributes.json is `rdma -j -dd` of the
 same objects. Users keep such dumps, so never make these again: add a folder for a new version.
 """
 
@@ -17,18 +17,22 @@ from harness.reference import names
 from harness.shell import attempt, run
 from harness.verbs import Device
 
+from .faults import add_faults
 from .pages import TOP
 
 SCRIPT = TOP / "scripts/decode-raw"
-SAVED = TOP / "tests/docs/raw-v1"
+SAVED = TOP / "tests/docs"
 decoder = runpy.run_path(str(SCRIPT))
 decode, BadDumpError = decoder["decode_dump"], decoder["BadDumpError"]
 
 KINDS = ["qp", "mr", "cq", "srq"]
 ONLY_IN_RECORDS = {"record", "version", "drv_cq_shift", "drv_srq_shift", "drv_srq_buf_sz"}
-ONLY_IN_ATTRIBUTES = re.compile(
-    r"drv_(ctxn|qp_buf_sz|srq_en|vid|max_inline|sq_max_sge|watched_ms|err_(?!cause).*)"
-)
+# By the version of the records.
+ONLY_IN_ATTRIBUTES = {
+    1: r"drv_(ctxn|qp_buf_sz|srq_en|vid|max_inline|sq_max_sge|watched_ms|err_(?!cause).*)",
+    2: r"drv_(ctxn|qp_buf_sz|srq_en)",
+}
+NEWEST = max(ONLY_IN_ATTRIBUTES)
 
 
 def dump(option, kind, device="rxe0"):
@@ -39,7 +43,8 @@ def dump(option, kind, device="rxe0"):
 def assert_agree(records, entries):
     assert len(records) == len(entries) > 0
     for record, entry in zip(records, entries, strict=True):
-        expected = {n for n in entry if n.startswith("drv_") and not ONLY_IN_ATTRIBUTES.match(n)}
+        left_out = ONLY_IN_ATTRIBUTES[record["version"]]
+        expected = {n for n in entry if n.startswith("drv_") and not re.fullmatch(left_out, n)}
         assert {name for name in record if name.startswith("drv_")} - ONLY_IN_RECORDS == expected
         for name in record.keys() - ONLY_IN_RECORDS - moving(entry):
             assert record[name] == entry[name], name
@@ -48,12 +53,13 @@ def assert_agree(records, entries):
 def moving(entry):
     """What changes between two dumps: the time, and all that a stuck QP and its peer repeat."""
     if {entry.get("drv_rnr_naks_rcvd", "0"), entry.get("drv_rnr_naks_sent", "0")} == {"0"}:
-        return {"drv_idle_ms"}
+        return {name for name in entry if name.endswith("_ms")}
     return {name for name in entry if re.search("_(ms|pkts|bytes|rcvd|sent)$|req_psn", name)}
 
 
-def saved_record(kind):
-    return bytearray(json.loads((SAVED / f"{kind}.json").read_bytes())[-1]["data"])
+def saved_record(kind, version=NEWEST):
+    saved = json.loads((SAVED / f"raw-v{version}/{kind}.json").read_bytes())
+    return bytearray(saved[-1]["data"])
 
 
 def dump_of(record):
@@ -61,15 +67,18 @@ def dump_of(record):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_live_records_say_what_the_attributes_say(scene, kind):
+def test_live_records_say_what_the_attributes_say(scene, open_device, kind):
+    add_faults(open_device(scene.device.link))
     assert_agree(decode(dump("-r", kind)), json.loads(dump("-dd", kind)))
 
 
+@pytest.mark.parametrize("version", ONLY_IN_ATTRIBUTES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_version_1_still_opens(kind):
-    records = decode((SAVED / f"{kind}.json").read_bytes())
-    assert {(record["record"], record["version"]) for record in records} == {(kind, 1)}
-    assert_agree(records, json.loads((SAVED / f"{kind}.attributes.json").read_bytes()))
+def test_every_version_still_opens(kind, version):
+    folder = SAVED / f"raw-v{version}"
+    records = decode((folder / f"{kind}.json").read_bytes())
+    assert {(record["record"], record["version"]) for record in records} == {(kind, version)}
+    assert_agree(records, json.loads((folder / f"{kind}.attributes.json").read_bytes()))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -77,28 +86,37 @@ def test_a_later_version_is_read_as_far_as_it_is_known(kind):
     record = saved_record(kind)
     (expected,) = decode(dump_of(record))
     record += b"\xff" * 24
-    record[0] = 2
+    record[0] = NEWEST + 1
     struct.pack_into("<I", record, 4, len(record))
     record[15] |= 0x80  # A valid bit for the new fields.
-    assert decode(dump_of(record)) == [{**expected, "version": 2}]
+    assert decode(dump_of(record)) == [{**expected, "version": NEWEST + 1}]
 
 
 @pytest.mark.parametrize(
-    ("attribute", "prefix", "offset"), [("err_cause", "CAUSE", 136), ("sq_wait", "WAIT", 140)]
+    ("attribute", "prefix", "offset", "definitions"),
+    [
+        ("err_cause", "CAUSE", 136, ("attributes.md", "`err_cause`")),
+        ("sq_wait", "WAIT", 140, ("attributes.md", "`sq_wait`")),
+        ("err_detail", "DETAIL", 360, ("attributes.md", "Details")),
+        ("wait_detail", "DETAIL", 372, ("attributes.md", "Details")),
+        ("drop_reason", "DROP", 384, ("counters.md", "Drops")),
+    ],
 )
-def test_words_are_those_of_the_header(attribute, prefix, offset):
+def test_words_are_those_of_the_header(attribute, prefix, offset, definitions):
     header = (TOP / "include/uapi/rdma/rdma_dfx.h").read_text()
     words = {int(n): w.lower() for w, n in re.findall(rf"_DFX_{prefix}_(\w+) = (\d+)", header)}
-    assert set(words.values()) == names("attributes.md", f"`{attribute}`")
+    assert set(words.values()) == names(*definitions)
     record = saved_record("qp")
+    record[12:16] = b"\xff" * 4  # Every field is valid.
     for value, word in {**words, 200: "200"}.items():
         record[offset] = value
         assert decode(dump_of(record))[0][f"drv_{attribute}"] == word
 
 
+@pytest.mark.parametrize("version", ONLY_IN_ATTRIBUTES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_record_cut_anywhere_is_refused(kind):
-    record = saved_record(kind)
+def test_a_record_cut_anywhere_is_refused(kind, version):
+    record = saved_record(kind, version)
     for length in range(len(record)):
         with pytest.raises(BadDumpError, match=r"entry 1 \(rxe0\): it is truncated"):
             decode(dump_of(record[:length]))

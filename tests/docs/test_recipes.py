@@ -41,11 +41,14 @@ def test_which_qp_failed_first(scene, open_device):
 
 def test_which_context_holds_the_memory(scene, open_device):
     open_device(scene.device.link).mr(9 << 20)
+    # It is the longest, but takes no memory until it is used.
+    open_device(scene.device.link).mr(1 << 30, e.IBV_ACCESS_ON_DEMAND)
     rings_before = sum(mapped_rings())
     largest = open_device(scene.device.link)
     largest.endpoint(mr=largest.mr(10 << 20))
     rings = sum(mapped_rings()) - rings_before
 
-    first, second, _ = answer("Which context holds the memory")
-    assert (first["ring_kib"], first["mr_kib"]) == (rings, 10 << 10)
-    assert (second["ring_kib"], second["mr_kib"]) == (0, 9 << 10)
+    first, second, *_ = answer("Which context holds the memory")
+    # A buffer that does not start on a page pins one more.
+    assert (first["ring_kib"], first["pinned_kib"] - (10 << 10)) in ((rings, 0), (rings, 4))
+    assert (second["ring_kib"], second["pinned_kib"] - (9 << 10)) in ((0, 0), (0, 4))

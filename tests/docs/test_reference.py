@@ -17,6 +17,8 @@ from harness.verbs import SEND, WRITE, Device, connect, poll
 from hns.test_attributes import DRIVERS_OWN
 from hns.test_counters import HIP09_COUNTERS
 
+from .faults import add_faults
+
 RXE_COUNTERS = Path(os.environ["KERNEL_SOURCE"], "drivers/infiniband/sw/rxe/rxe_hw_counters.c")
 CORE_SET_FIELDS = {"ifindex", "ifname", "port", "cntn", "qp-type", "pid", "comm", "lqpn"}
 MOST_PIDS = 16
@@ -68,7 +70,8 @@ def crowd(device):
             os.waitpid(child, 0)
 
 
-def test_rxe_attributes(scene):
+def test_rxe_attributes(scene, open_device):
+    add_faults(open_device(scene.device.link))
     with crowd(scene.device):
         for kind in rdma.ID:
             documented = reference.attributes(kind)
@@ -123,6 +126,7 @@ def test_events(scene, hns):
             refused, _ = device.pair(rnr_retry=1, min_rnr_timer=1)
             refused.post(SEND)
             poll(refused.send_cq)
+            add_faults(device)
         with Device(hns("hip08")) as device:
             device.endpoint(srq=device.srq()).connect()
             for kind in hip08.QUERY:
@@ -143,6 +147,14 @@ def test_parameters():
     assert_documented(found, names("install.md", "Parameters"), "parameters")
 
 
-@pytest.mark.parametrize(("value", "heading"), [("sq_wait", "stuck"), ("err_cause", "failed")])
-def test_troubleshooting_covers_every_diagnosis(value, heading):
-    assert names("troubleshooting.md", f"A {heading} QP") == names("attributes.md", f"`{value}`")
+@pytest.mark.parametrize(
+    ("advice", "definitions"),
+    [
+        ("A stuck QP", ("attributes.md", "`sq_wait`")),
+        ("A failed QP", ("attributes.md", "`err_cause`")),
+        ("The detail", ("attributes.md", "Details")),
+        ("Dropped packets", ("counters.md", "Drops")),
+    ],
+)
+def test_troubleshooting_covers_every_diagnosis(advice, definitions):
+    assert names("troubleshooting.md", advice) == names(*definitions)

@@ -244,7 +244,7 @@ def send_that_invalidates_a_bad_key(scene):
     assert_completes(requester.send_cq, e.IBV_WC_SUCCESS)
     assert_completes(responder.recv_cq, e.IBV_WC_REM_INV_REQ_ERR)
     wait_failed(responder)
-    return Outcome({requester: HEALTHY, responder: failed("invalid_request")})
+    return Outcome({requester: HEALTHY, responder: failed("invalid_request", "bad_invalidate")})
 
 
 def _played(scene, packets, verdict):

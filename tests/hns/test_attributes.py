@@ -64,7 +64,7 @@ def test_a_qp_shows_only_what_has_been_set(device):
         assert found[qpn].get("vid", 4095) == 4095
         assert "sq_pi" in found[qpn]
     sizes = {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz"}
-    assert set(found[reset.qpn]) == {"ctxn", *sizes, *DRIVERS_OWN["qp"]}
+    assert set(found[reset.qpn]) == {"ctxn", "tx_cq_id", "rx_cq_id", *sizes, *DRIVERS_OWN["qp"]}
 
 
 def test_a_flush_hands_the_producer_indices_to_the_device(device):

@@ -13,7 +13,7 @@ from harness.wait import repeating, wait_until
 # What an object shows without its context: the driver's attributes, and what software knows.
 WITHOUT_CONTEXT = {
     "qp": {"sq_wqe_cnt", "sq_max_gs", "rq_wqe_cnt", "rq_max_gs", "ext_sge_sge_cnt", "ctxn"}
-    | {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz"},
+    | {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz", "tx_cq_id", "rx_cq_id"},
     "mr": {"pbl_hop_num", "ba_pg_shift", "buf_pg_shift", "ctxn", "mrn"},
     "cq": {"cq_depth", "cons_index", "cqe_size", "arm_sn", "cq_buf_sz"},
     "srq": {"srqn", "wqe_cnt", "max_gs", "xrcdn", "ctxn"},

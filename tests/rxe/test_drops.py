@@ -215,6 +215,24 @@ def test_a_uc_write_that_is_not_allowed(scene, theirs, write):
     wait_for(receiver.attributes, rx_pkts=1, rx_dropped=2, **HEALTHY)
 
 
+def test_a_uc_message_that_has_lost_a_packet(scene):
+    receiver = scene.endpoint(scene.lone, UC)
+    receiver.connect(address=scene.lone.silent_address, mtu=e.IBV_MTU_256)
+    receiver.post_recv()
+
+    def message(first_psn, last_psn):
+        roce.inject(scene.lone, roce.UC_SEND_FIRST, receiver.qpn, first_psn, bytes(256))
+        roce.inject(scene.lone, roce.UC_SEND_LAST, receiver.qpn, last_psn, b"ping")
+
+    with dropping(scene.lone, "sequence", qpn=receiver.qpn, src=scene.lone.silent_address, count=3):
+        message(0, 2)
+        # rxe drops this one too, since the one before it never ended.
+        message(3, 4)
+        message(5, 6)
+        assert_completes(receiver.recv_cq, SUCCESS)
+    wait_for(receiver.attributes, rx_pkts=3, rx_dropped=3, drop_reason="sequence", **HEALTHY)
+
+
 def test_a_uc_write_that_is_allowed(scene):
     sender, receiver = scene.wired_pair(UC)
     sender.transfer(WRITE, length=2000)

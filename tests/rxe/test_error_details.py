@@ -8,7 +8,7 @@ import pytest
 from pyverbs import enums as e
 from pyverbs.wr import SGE
 
-from harness import failures, rdma
+from harness import failures, rdma, roce
 from harness.failures import FAILURES, FLUSHED
 from harness.scene import assert_completes, wait_failed
 from harness.shell import run
@@ -157,3 +157,19 @@ def test_a_kernel_qp_shows_no_wr_id(spare_link):
     assert qp.pick("err_cause", "err_detail") == ("local_operation", "tx_refused")
     assert qp.pick("wr_opcode", "wr_len") == ("SEND", MAD_SIZE)
     assert "wr_id" not in qp
+
+
+def test_an_answer_that_comes_after_the_last_retry(scene):
+    requester = scene.facing_silence(psn=10, timeout=12, retry_cnt=0)
+    request = scene.post(requester, WRITE)
+    assert_completes(requester.send_cq, e.IBV_WC_RETRY_EXC_ERR)
+    wait_failed(requester)
+
+    def answer(psn, dropped):
+        roce.inject(scene.lone, roce.RC_ACKNOWLEDGE, requester.qpn, psn, roce.aeth(roce.ACK))
+        wait_count(requester, rx_dropped=dropped)
+
+    answer(9, dropped=1)
+    expect(requester, failed("retry_exceeded", "never_answered", **request))
+    answer(10, dropped=2)
+    expect(requester, failed("retry_exceeded", "answered_late", **request))

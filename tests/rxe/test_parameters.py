@@ -34,6 +34,12 @@ def test_without_the_datapath(bare, open_device):
         requester.post(WRITE, rkey=0xFFFFFF)
         wait_for(requester.attributes, err_cause="remote_access", sq_pi=4)
         wait_for(responder.attributes, err_cause="unknown", rq_ci=3)
+        bad_lkey, unanswered = device.pair()[0], device.endpoint().connect(timeout=10, retry_cnt=0)
+        bad_lkey.post(SEND, lkey=0xFFFFFFFF)
+        unanswered.post(SEND)
+        wait_for(bad_lkey.attributes, err_detail="lkey_unknown")
+        # Without the packets, nothing tells whether the peer has answered.
+        wait_for(unanswered.attributes, err_cause="retry_exceeded", err_detail=None)
         assert trace.hooked_functions("rdma_rxe") == {"rxe_qp_error"}
 
         for kind in ("qp", "cq"):
@@ -42,12 +48,12 @@ def test_without_the_datapath(bare, open_device):
         (record,) = rdma.raw("qp", "rxe0/1", lqpn=requester.qpn)
         has_traffic = 1 << 7
         assert not struct.unpack_from("<I", record, 12)[0] & has_traffic
-        assert not any(record[140:])
+        assert not any(record[140:248])
 
         counters = rdma.counters("rxe0")
         ours = set(counters) & set(reference.port_counters())
         assert ours == set(reference.port_counters(datapath=False))
-        assert (counters["qps_failed"], counters["req_remote_access_errors"]) == (2, 1)
+        assert (counters["qps_failed"], counters["req_remote_access_errors"]) == (4, 1)
         bind = attempt("rdma", "stat", "qp", "bind", "link", "rxe0/1", "lqpn", requester.qpn)
         assert bind.returncode
 

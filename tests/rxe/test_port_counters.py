@@ -122,3 +122,19 @@ def test_freshness(link, lifespan, device):
         device.mr()
         time.sleep(milliseconds / 1000 + 0.1)  # And a tick, which a busy host delays.
         assert from_sysfs() == start + registered
+
+
+@pytest.mark.parametrize(
+    ("answered", "gaps"), [([10, 11, 12], 0), ([10, 12], 1), ([10, 10, 11], 0)]
+)
+def test_read_responses_that_come_after_a_gap(scene, answered, gaps):
+    before = rdma.counters(scene.lone.name)
+    requester = scene.facing_silence(psn=10)
+    requester.post(READ, 3)
+    wait_for(requester.attributes, tx_pkts=3)
+    for count, psn in enumerate(answered, 1):
+        response = roce.aeth(roce.ACK) + bytes(8)
+        roce.inject(scene.lone, roce.RC_READ_RESPONSE_ONLY, requester.qpn, psn, response)
+        wait_for(requester.attributes, rx_pkts=count)
+    grown = rdma.growth(before, rdma.counters(scene.lone.name))
+    assert grown.get("implied_nak_seq_err", 0) == gaps

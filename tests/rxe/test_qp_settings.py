@@ -50,6 +50,11 @@ def test_the_settings_follow_modify_qp(device):
     assert endpoint.attributes().pick(*RC_SETTINGS) == (0, 2, 16, 0)
 
 
+def test_the_read_limits_are_not_rounded_as_rxe_rounds_them(device):
+    endpoint = device.endpoint().connect(max_rd_atomic=3, max_dest_rd_atomic=5)
+    assert endpoint.attributes().pick("max_rd_atomic", "max_dest_rd_atomic") == (3, 5)
+
+
 def test_a_ud_qp_has_sizes_but_no_such_settings(device):
     shown = set(device.endpoint(UD).connect().attributes())
     assert shown & {"sq_size", "rq_size", *RC_SETTINGS} == {"sq_size", "rq_size"}

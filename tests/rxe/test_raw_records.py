@@ -9,13 +9,24 @@ from pyverbs import enums as e
 from pyverbs.srq import SrqAttr
 
 from harness import rdma
-from harness.verbs import SEND, UD, WRITE, connect, mapped_rings, poll
+from harness.verbs import REMOTE_ACCESS, SEND, UD, WRITE, connect, mapped_rings, poll
 from harness.wait import wait_for
 
 QP, MR, CQ, SRQ = 1, 2, 3, 4
 HAS_RQ, HAS_SRQ, HAS_MTU, HAS_PATH, HAS_REQ_PSN, HAS_RETRIES, HAS_CAUSE, HAS_TRAFFIC = (
     1 << bit for bit in range(8)
 )
+HAS_SIZES, HAS_RQ_SIZE, HAS_CQ_IDS, HAS_SRQ_ID, HAS_VID, HAS_ACCESS, HAS_RD_ATOMIC = (
+    1 << bit for bit in range(8, 15)
+)
+HAS_RESPONDER, HAS_HEARD, HAS_RTT, HAS_WATCHED, HAS_WAIT_DETAIL, HAS_ERR_DETAIL = (
+    1 << bit for bit in range(15, 21)
+)
+HAS_ERR_TIME, HAS_ERR_RKEY, HAS_ERR_LKEY, HAS_ERR_VA, HAS_ERR_LEN, HAS_WR, HAS_WR_ID = (
+    1 << bit for bit in range(21, 28)
+)
+QP_SIZE = 392
+ALWAYS = HAS_SIZES | HAS_CQ_IDS | HAS_WATCHED
 
 
 def at(record, offset, layout):
@@ -23,7 +34,7 @@ def at(record, offset, layout):
 
 
 def check_header(record, kind, length, number, valid):
-    assert at(record, 0, "HHIII") == (1, kind, length, number, valid)
+    assert at(record, 0, "HHIII") == (2, kind, length, number, valid)
     assert len(record) == length
 
 
@@ -36,25 +47,45 @@ def test_qp(device):
     sender = device.endpoint(max_recv_wr=100)
     *_, send_ring, receive_ring = mapped_rings()
     receiver = device.endpoint()
-    connect(sender, receiver, mtu=e.IBV_MTU_512, psn=100, timeout=30, retry_cnt=5, rnr_retry=3)
+    connect(sender, receiver, mtu=e.IBV_MTU_512, psn=100, timeout=0, retry_cnt=5, rnr_retry=3)
     sender.transfer(SEND, 3, length=20)
     sender.post_recv(9)
     receiver.move_to(e.IBV_QPS_RESET)
     sender.post(SEND, 2, length=20)
-    attributes = wait_for(sender.attributes, req_psn=105)
+    attributes = wait_for(sender.attributes, req_psn=105, wait_detail="peer_went_silent")
 
     record = qp_record(sender)
-    check_header(record, QP, 240, sender.qpn, 0xFF & ~HAS_SRQ)
+    settings = HAS_RQ_SIZE | HAS_VID | HAS_ACCESS | HAS_RD_ATOMIC | HAS_RESPONDER
+    waiting = HAS_HEARD | HAS_RTT | HAS_WAIT_DETAIL | HAS_WR | HAS_WR_ID
+    check_header(record, QP, QP_SIZE, sender.qpn, 0xFF & ~HAS_SRQ | ALWAYS | settings | waiting)
     assert at(record, 16, "II") == (e.IBV_QPT_RC, e.IBV_QPS_RTS)
     assert at(record, 24, "II") == attributes.pick("tx_cqn", "rx_cqn")
     assert at(record, 32, "4I") == (5, 3, 5, send_ring)
     assert at(record, 48, "4I") == (9, 0, 7, receive_ring)
     assert at(record, 64, "5I") == (0, e.IBV_MTU_512, receiver.qpn, 100, device.gid_index)
     assert record[84:100] == record[100:116] == ipaddress.ip_address("::ffff:192.0.2.1").packed
-    assert at(record, 116, "5I") == (105, 103, 30, 5, 3)
+    assert at(record, 116, "5I") == (105, 103, 0, 5, 3)
     assert at(record, 136, "II") == (0, 1)  # No cause, and waiting for an ACK.
     assert attributes["idle_ms"] <= at(record, 144, "Q")[0] <= sender.attributes()["idle_ms"]
     assert at(record, 152, "11Q") == (5, 5 * 64, 3, 3 * 48, 0, 0, 0, 0, 0, 0, 0)
+    assert at(record, 312, "II") == attributes.pick("tx_cq_id", "rx_cq_id")
+    assert at(record, 324, "II") == (31, 127)
+    assert at(record, 340, "5I") == (REMOTE_ACCESS, 4, 4, 20, 4095)
+    assert at(record, 372, "3I") == (2, e.IBV_WR_SEND, attributes["rtt_us"])  # The peer is silent.
+    assert at(record, 280, "Q") == (20,)
+
+
+def test_the_request_at_fault(device):
+    sender, _ = device.pair()
+    sender.post(WRITE, length=24, lkey=0xFFFFFFFF, wr_id=0xFEED)
+    order = wait_for(sender.attributes, err_cause="local_protection")["err_order"]
+
+    record = qp_record(sender)
+    known = HAS_ERR_DETAIL | HAS_ERR_TIME | HAS_ERR_LKEY | HAS_ERR_VA | HAS_ERR_LEN | HAS_WR
+    assert at(record, 12, "I")[0] & (known | HAS_ERR_RKEY) == known
+    assert at(record, 360, "3I") == (8, 0, 0xFFFFFFFF)  # The lkey is unknown.
+    assert at(record, 248, "QQ") == (sender.mr.buf, 24)
+    assert at(record, 272, "3Q") == (order, 24, 0xFEED)
 
 
 def test_failed_qp(device):
@@ -77,10 +108,10 @@ def test_what_a_qp_lacks_is_zero_and_not_valid(device):
 
     record = qp_record(endpoint)
     valid = HAS_SRQ | HAS_MTU | HAS_REQ_PSN | HAS_CAUSE | HAS_TRAFFIC
-    check_header(record, QP, 240, endpoint.qpn, valid)
+    check_header(record, QP, QP_SIZE, endpoint.qpn, valid | ALWAYS | HAS_SRQ_ID)
     assert at(record, 64, "II") == (device.resources("srq")[0]["srqn"], e.IBV_MTU_1024)
     assert at(record, 116, "I") == (77,)
-    assert not any(record[48:64] + record[72:116] + record[120:136])
+    assert not any(record[48:64] + record[72:116] + record[120:136] + record[340:])
 
 
 def test_mr(device):

@@ -142,10 +142,13 @@ def test_malformed_packets(link, device, chance):
             targets.append(target)
 
         def accepted():
-            """By rxe's own count, by ours and by the events."""
+            """By rxe's own count, by what is not dropped, by ours and by the events."""
             grown = rdma.growth(before, rdma.counters(link.name))
+            # rxe also counts what it throws away for a QP that has failed.
+            taken = grown["rcvd_pkts"] - grown.get("rx_drop_qp_state", 0)
+            kept = 3 * len(targets) - sum(rdma.drops_since(before, link.name).values())
             counted = sum(qp["rx_pkts"] for qp in device.resources("qp"))
-            return {grown["rcvd_pkts"], counted, len(trace.select(events(), "dfx_rx"))}
+            return {taken, kept, counted, len(trace.select(events(), "dfx_rx"))}
 
         (count,) = wait_until(accepted, lambda counts: len(counts) == 1)
     assert len(targets) / 2 < count < 3 * len(targets)
