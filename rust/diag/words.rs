@@ -35,7 +35,7 @@ macro_rules! words {
             $($(#[$variant_doc])* $variant = $number,)+
         }
 
-        impl super::words::Word for $name {
+        impl $crate::diag::words::Word for $name {
             const ALL: &'static [Self] = &[$(Self::$variant),+];
             const C_NAMES: (&'static str, Option<&'static str>) = $c_names;
 

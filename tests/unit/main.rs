@@ -2,7 +2,7 @@
 
 //! Tests, on the host, of the parts of the module that do not use the kernel.
 
-#[allow(dead_code, reason = "the kernel side uses more of it")]
+#[allow(dead_code, unused_imports, reason = "the module uses more of it")]
 #[path = "../../rust/diag/mod.rs"]
 mod diag;
 

@@ -6,7 +6,7 @@
 
 use std::{env, error::Error, fs};
 
-#[allow(dead_code, reason = "the module uses more of it")]
+#[allow(dead_code, unused_imports, reason = "the module uses more of it")]
 #[path = "../../rust/diag/mod.rs"]
 mod diag;
 

@@ -7,5 +7,6 @@
 
 pub(super) mod counter_set;
 pub(super) mod fill;
+mod mr;
 pub(super) mod stats;
 pub(super) mod verbs;

@@ -1,45 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The InfiniBand transport headers, as far as diagnosis needs them.
+//! Reading the fields of a packet that no one has checked.
 
 use core::net::Ipv4Addr;
 
-use super::{
+use super::{opcode::Place, Opcode, Operation, Psn, BTH};
+use crate::diag::{
     column::Gid,
-    verbs::{Access, QpType},
+    verbs::Access,
     words::{words, Word},
 };
-
-/// A packet sequence number: 24 bits on a circle.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Psn(u32);
-
-impl Psn {
-    /// Keeps the 24 bits of `raw` that a PSN has.
-    pub(crate) fn new(raw: u32) -> Self {
-        Self(raw & 0xff_ffff)
-    }
-
-    /// The PSN as a number below 2^24.
-    pub(crate) fn get(self) -> u32 {
-        self.0
-    }
-
-    /// The PSN that many packets later.
-    pub(crate) fn plus(self, packets: u32) -> Self {
-        Self::new(self.0.wrapping_add(packets))
-    }
-
-    /// How many packets lie from `earlier` up to this one.
-    pub(crate) fn since(self, earlier: Self) -> u32 {
-        Self::new(self.0.wrapping_sub(earlier.0)).0
-    }
-
-    /// Whether `other` is ahead, by no more than half the circle.
-    pub(crate) fn is_before(self, other: Self) -> bool {
-        ((self.0.wrapping_sub(other.0) << 8) as i32) < 0
-    }
-}
 
 words! {
     /// The kind of a negative acknowledgement. The first four have their numbers on the wire.
@@ -65,139 +35,6 @@ impl Nak {
     }
 }
 
-/// What a packet asks for or answers.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Operation {
-    Send,
-    Write,
-    Read,
-    Atomic,
-    AtomicWrite,
-    Flush,
-    ReadResponse,
-    Acknowledge,
-    AtomicAcknowledge,
-    Reserved,
-}
-
-/// A packet's place in its message.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Place {
-    First,
-    Middle,
-    Last,
-    Only,
-}
-
-/// The opcode of a base transport header.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Opcode(pub(crate) u8);
-
-impl Opcode {
-    fn low(self) -> u8 {
-        self.0 & 0x1f
-    }
-
-    /// Whether it belongs to RC.
-    pub(crate) fn is_reliable(self) -> bool {
-        self.0 >> 5 == 0
-    }
-
-    /// Whether it is one of RC's sends or writes, leaving out the sends that invalidate a key.
-    pub(crate) fn is_reliable_send_or_write(self) -> bool {
-        self.0 <= 0x0b
-    }
-
-    /// Whether it belongs to UD.
-    pub(crate) fn is_datagram(self) -> bool {
-        self.0 >> 5 == 3
-    }
-
-    /// Whether it belongs to this transport.
-    pub(crate) fn is_for(self, transport: QpType) -> bool {
-        match transport {
-            QpType::Rc => self.is_reliable(),
-            QpType::Uc => self.0 >> 5 == 1,
-            _ => transport.is_datagram() && self.is_datagram(),
-        }
-    }
-
-    /// Whether it is a send that invalidates a key.
-    pub(crate) fn invalidates(self) -> bool {
-        matches!(self.low(), 0x16 | 0x17)
-    }
-
-    /// Whether the responder takes a new receive for it: at the start of a send, or at the end of a
-    /// write with immediate data.
-    pub(crate) fn takes_receive(self) -> bool {
-        matches!(self.low(), 0x00 | 0x04 | 0x05 | 0x17 | 0x09 | 0x0b)
-    }
-
-    /// Whether it is the first packet of a request.
-    pub(crate) fn starts_message(self) -> bool {
-        matches!(self.place(), Place::First | Place::Only)
-    }
-
-    /// Whether it is the last packet of a request.
-    pub(crate) fn ends_message(self) -> bool {
-        matches!(self.place(), Place::Last | Place::Only)
-    }
-
-    /// Whether a request with this opcode may come after one with `previous`.
-    pub(crate) fn may_follow(self, previous: Option<Self>) -> bool {
-        let open = previous.filter(|previous| !previous.ends_message());
-        match open {
-            Some(open) => !self.starts_message() && open.operation() == self.operation(),
-            None => self.starts_message(),
-        }
-    }
-
-    /// What the packet does, whatever its transport.
-    pub(crate) fn operation(self) -> Operation {
-        match self.low() {
-            0x00..=0x05 | 0x16 | 0x17 => Operation::Send,
-            0x06..=0x0b => Operation::Write,
-            0x0c => Operation::Read,
-            0x0d..=0x10 => Operation::ReadResponse,
-            0x11 => Operation::Acknowledge,
-            0x12 => Operation::AtomicAcknowledge,
-            0x13 | 0x14 => Operation::Atomic,
-            0x1c => Operation::Flush,
-            0x1d => Operation::AtomicWrite,
-            _ => Operation::Reserved,
-        }
-    }
-
-    /// Whether a responder sends it.
-    pub(crate) fn is_response(self) -> bool {
-        matches!(self.low(), 0x0d..=0x12)
-    }
-
-    /// A request's place in its message.
-    pub(crate) fn place(self) -> Place {
-        match self.low() {
-            0x00 | 0x06 => Place::First,
-            0x01 | 0x07 => Place::Middle,
-            0x02 | 0x03 | 0x08 | 0x09 | 0x16 => Place::Last,
-            _ => Place::Only,
-        }
-    }
-
-    /// The bytes in all of its headers.
-    fn headers(self) -> u32 {
-        let extended = match self.low() {
-            0x03 | 0x05 | 0x09 | 0x0d | 0x0f | 0x10 | 0x11 | 0x16 | 0x17 => 4,
-            0x12 => 12,
-            0x06 | 0x0a | 0x0c | 0x1d => 16,
-            0x0b | 0x1c => 20,
-            0x13 | 0x14 => 28,
-            _ => 0,
-        };
-        BTH as u32 + extended + if self.is_datagram() { 8 } else { 0 }
-    }
-}
-
-const BTH: usize = 12;
 const ICRC: u32 = 4;
 
 /// The destination QPN of a packet for a multicast group.
