@@ -7,16 +7,21 @@
 
 use core::ptr::NonNull;
 
-use kernel::sync::Arc;
+use kernel::{prelude::*, sync::Arc};
 
 use super::{
     attachment::{self, AnyAttachment, Attachment},
     in_module::InModule,
     observer::{Observer, Verb},
 };
-use crate::base::live::Live;
+use crate::base::{compat::unsupported, live::Live};
 use crate::ib::device::Device;
 use crate::sys::{ib_device, ib_device_ops};
+
+/// Calls the driver's op. A hook is only installed over one, but the type cannot say so.
+pub(super) fn forward<F>(op: Option<F>, call: impl FnOnce(F) -> c_int) -> c_int {
+    op.map_or(unsupported().to_errno(), call)
+}
 
 /// What a hook needs for as long as it runs.
 ///

@@ -6,9 +6,8 @@
 
 use kernel::{error::from_err_ptr, prelude::*};
 
-use super::verbs::forward;
 use crate::attach::{
-    call::Call,
+    call::{forward, Call},
     observer::{MrFacts, Observer, Verb},
 };
 use crate::base::{

@@ -10,13 +10,10 @@ use kernel::{error::to_result, prelude::*};
 
 use super::mr;
 use crate::attach::{
-    call::Call,
+    call::{forward, Call},
     observer::{NewQp, Observer, Verb},
 };
-use crate::base::{
-    compat::unsupported,
-    live::{read, Live},
-};
+use crate::base::live::{read, Live};
 use crate::ib::{
     cq::Cq,
     driver::Driver,
@@ -51,11 +48,6 @@ pub(in crate::attach) fn hook<O: Observer>(ops: &mut ib_device_ops) {
     wrap(&mut ops.reg_user_mr_dmabuf, mr::reg_user_mr_dmabuf::<O>);
     wrap(&mut ops.alloc_mr, mr::alloc_mr::<O>);
     wrap(&mut ops.rereg_user_mr, mr::rereg_user_mr::<O>);
-}
-
-/// Calls the driver's op. A hook is only installed over one, but the type cannot say so.
-pub(super) fn forward<F>(op: Option<F>, call: impl FnOnce(F) -> c_int) -> c_int {
-    op.map_or(unsupported().to_errno(), call)
 }
 
 /// # Safety

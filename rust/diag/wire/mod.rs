@@ -9,6 +9,3 @@ mod psn;
 pub(crate) use opcode::{Opcode, Operation};
 pub(crate) use packet::{ip_addresses, Nak, Packet, Target, MULTICAST_QPN};
 pub(crate) use psn::Psn;
-
-/// The bytes in a base transport header.
-const BTH: usize = 12;

@@ -2,8 +2,10 @@
 
 //! What follows from the opcode of a packet.
 
-use super::BTH;
 use crate::diag::verbs::QpType;
+
+/// The bytes in a base transport header.
+pub(super) const BTH: usize = 12;
 
 /// What a packet asks for or answers.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,10 @@
 
 use core::net::Ipv4Addr;
 
-use super::{opcode::Place, Opcode, Operation, Psn, BTH};
+use super::{
+    opcode::{Opcode, Operation, Place, BTH},
+    psn::Psn,
+};
 use crate::diag::{
     column::Gid,
     verbs::Access,
