@@ -20,8 +20,10 @@ mod sys;
 mod diag;
 
 use attach::{client::Client, observer::Options, settings::Served};
-use base::compat;
-use features::monitor::Monitor;
+use features::{
+    journal::{self, Journal},
+    monitor::Monitor,
+};
 
 /// A device is served by the first of these that fits it.
 static DRIVERS: &[Served] = &[
@@ -44,31 +46,25 @@ module! {
     name: "rdma_dfx",
     description: "Diagnostic attributes, counters and tracepoints for RDMA devices",
     license: "GPL",
-    params: {
-        hw_counters: u8 {
-            default: 1,
-            description: "Add counters to new devices, which then pin the module (default: 1)",
-        },
-        datapath: u8 {
-            default: 1,
-            description: "Probe the packet path, for per-QP counts and diagnosis (default: 1)",
-        },
-    },
 }
 
 struct RdmaDfx {
+    // They are dropped in this order.
     _client: Client,
+    _journal: Journal,
 }
 
 impl kernel::Module for RdmaDfx {
     fn init(module: &'static ThisModule) -> Result<Self> {
+        // SAFETY: The loader has set the parameters before this, and nothing writes them later.
+        let given = unsafe { sys::rdma_dfx_options };
         let options = Options {
-            hw_counters: compat::is_on(&module_parameters::hw_counters),
-            datapath: compat::is_on(&module_parameters::datapath),
+            hw_counters: given.hw_counters != 0,
+            datapath: given.datapath != 0,
         };
-        Ok(Self {
-            // SAFETY: Nothing can fail after this, and the module's exit drops `Self`.
-            _client: unsafe { Client::register(module, DRIVERS, options) }?,
-        })
+        let _journal = Journal::open(given.log != 0, given.history != 0)?;
+        // SAFETY: Nothing can fail after this, and the module's exit drops `Self`.
+        let _client = unsafe { Client::register(module, DRIVERS, options, journal::submit_stray) }?;
+        Ok(Self { _client, _journal })
     }
 }

@@ -9,18 +9,21 @@ use kernel::{prelude::*, sync::Arc};
 use super::{
     counter_table::CounterTable,
     cq_table::DeviceCqs,
+    device_events::DeviceEvents,
     driver_probes,
     observer::{Observer, Owner},
     ops::OpsCopy,
     qp_table::DeviceQps,
 };
 use crate::base::{live::Live, map::AddressMap, rcu::Rcu};
+use crate::diag::{cause::Detail, connection::Ends, fault::Fault, refusal::sizes::Limits};
 use crate::ib::{
     attributes::Attributes,
     cq::Cq,
-    device::{AnyDriver, Brand, Device},
+    device::{AnyDriver, Brand, Device, Registered},
     driver::Driver,
-    qp::{Modification, Qp},
+    qp::{Modification, Qp, Qps},
+    requests::{refused_modify, Refuser},
     restrack::Listed,
 };
 use crate::sys;
@@ -37,6 +40,10 @@ pub(super) struct Attachment<O: Observer> {
     pub(super) qps: DeviceQps<O::Driver, O::Watch>,
     #[pin]
     pub(super) cqs: DeviceCqs,
+    #[pin]
+    pub(super) events: DeviceEvents,
+    /// The limits for which the driver refuses a verb.
+    pub(super) limits: Limits,
     /// The ops that the device had before us.
     pub(super) driver_ops: OpsCopy,
     /// The ops that it has with our hooks.
@@ -94,6 +101,22 @@ pub(super) trait AnyAttachment: Send + Sync {
         out: &mut Attributes<'_>,
     );
 
+    /// The limits for which the driver refuses a verb.
+    fn limits(&self) -> Limits;
+
+    /// The number of the device's QP at this address, if there is one.
+    fn qpn_at(&self, address: usize, rcu: Rcu<'_>) -> Option<u32>;
+
+    /// Calls [`Observer::fault`].
+    fn fault(&self, device: Device<'_>, fault: &Fault);
+
+    /// Calls [`Observer::connection_ended`] for a connection's QP. It is for task context only.
+    ///
+    /// # Safety
+    ///
+    /// `device` must be this attachment's, and must stay registered meanwhile.
+    unsafe fn connection_ended(&self, device: Device<'_>, ends: &Ends, how: Detail);
+
     /// A number that changes with each call of the driver's `modify_qp`, if the QP is watched.
     fn modify_calls(&self, qp: Qp<'_, AnyDriver>) -> Option<u32>;
 
@@ -143,6 +166,32 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         self.observer.describe_owner(owner, dump_began, out);
     }
 
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn qpn_at(&self, address: usize, rcu: Rcu<'_>) -> Option<u32> {
+        self.qps.qpn_at(address, rcu)
+    }
+
+    fn fault(&self, device: Device<'_>, fault: &Fault) {
+        self.observer.fault(device, fault);
+    }
+
+    unsafe fn connection_ended(&self, device: Device<'_>, ends: &Ends, how: Detail) {
+        // SAFETY: By the contract.
+        let device = unsafe { Registered::new(Device::<O::Driver>::from_raw(device.as_ptr())) };
+        let Some(qpn) = ends.qpn else {
+            return;
+        };
+        device.find::<Qps>(qpn, |qp| {
+            // A process can give its connection the number of anybody's QP.
+            if qp.object().user().pid == ends.user.pid {
+                self.observer.connection_ended(qp.object(), how);
+            }
+        });
+    }
+
     fn modify_calls(&self, qp: Qp<'_, AnyDriver>) -> Option<u32> {
         Rcu::read(|rcu| Some(self.qps.modify_calls(qp.address(), rcu)?.get()))
     }
@@ -158,14 +207,21 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         let qp = unsafe { Qp::from_raw(qp.as_ptr()) };
         let change = Modification::new(O::Driver::qp_state(qp), attr, mask);
         self.observer.modify_returned(qp, &change, Err(error));
+        if let Some(fault) = refused_modify(qp, (&change, attr), Refuser::Core, error).into_fault()
+        {
+            self.observer.fault(qp.device().any(), &fault);
+        }
     }
 
     unsafe fn detach(&self, device: Device<'_>) {
         // These come first, while we still hear of each object's end.
         self.qps.close();
         self.cqs.close();
-        // SAFETY: These are the ops that the device had.
-        unsafe { self.driver_ops.publish(&self.hooked_ops, device) };
+        // SAFETY: `attach` has opened the events, and these are the ops that the device had.
+        unsafe {
+            self.events.close();
+            self.driver_ops.publish(&self.hooked_ops, device);
+        }
         ATTACHMENTS.remove(device.address());
         driver_probes::put::<O::Driver>();
     }
@@ -174,6 +230,24 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
 /// A reference to a device's attachment, which keeps it for a caller that sleeps.
 pub(super) fn of<D: Brand>(device: Device<'_, D>) -> Option<Arc<dyn AnyAttachment>> {
     Rcu::read(|rcu| ATTACHMENTS.get(device.address(), rcu).cloned())
+}
+
+/// Looks at the device at this address, if we are attached to one there.
+pub(super) fn with_attached(
+    address: usize,
+    rcu: Rcu<'_>,
+    look: impl FnOnce(Device<'_>, &dyn AnyAttachment),
+) {
+    if let Some(attachment) = ATTACHMENTS.get(address, rcu) {
+        // SAFETY: A device is detached before the core frees it, which it does through RCU.
+        let device = unsafe { Device::from_raw(address as *const _) };
+        look(device, &**attachment);
+    }
+}
+
+/// Hands a fault to the observer of a device, if it has one.
+pub(super) fn report_fault(device: Device<'_>, fault: &Fault) {
+    of(device).inspect(|attachment| attachment.fault(device, fault));
 }
 
 /// The observer of the device at this address, if that is one of `O`'s.

@@ -13,14 +13,36 @@ use super::{
     attachment::{self, AnyAttachment, Attachment},
     in_module::InModule,
     observer::{Observer, Verb},
+    return_probe::EXPLAINED,
 };
-use crate::base::{compat::unsupported, live::Live};
-use crate::ib::device::Device;
-use crate::sys::{ib_device, ib_device_ops};
+use crate::base::{
+    compat::unsupported,
+    live::{part, Live},
+    process,
+};
+use crate::diag::{
+    fault::{Fault, User},
+    refusal::{sizes::Limits, Refusal, VerbName},
+};
+use crate::ib::{device::Device, qp::Qp, requests::errno, restrack::user_of};
+use crate::sys::{ib_device, ib_device_ops, ib_pd, ib_udata};
 
 /// Calls the driver's op. A hook is only installed over one, but the type cannot say so.
 pub(super) fn forward<F>(op: Option<F>, call: impl FnOnce(F) -> c_int) -> c_int {
     op.map_or(unsupported().to_errno(), call)
+}
+
+/// Who has asked for a verb: the current process if it came with `udata`, else the owner of a PD.
+///
+/// # Safety
+///
+/// `pd` must be null, or held by the core.
+pub(super) unsafe fn asker(udata: *mut ib_udata, pd: *mut ib_pd) -> User {
+    // SAFETY: By the contract.
+    match unsafe { Live::nullable(pd) } {
+        Some(pd) if udata.is_null() => user_of(part!(pd, res)),
+        _ => process::current(),
+    }
 }
 
 /// What a hook needs for as long as it runs.
@@ -76,5 +98,36 @@ impl<O: Observer> Call<'_, O> {
         if let Some(attachment) = self.attachment() {
             attachment.observer.verb_returned(self.device, verb);
         }
+    }
+
+    /// Asks the observer what it would be to give a QP up now.
+    pub(super) fn abandonment(&self, qp: Qp<'_, O::Driver>) -> Option<Fault> {
+        self.attachment()?.observer.abandonment(qp)
+    }
+
+    /// Tells it of a fault, if there is one.
+    pub(super) fn report_fault(&self, fault: Option<Fault>) {
+        if let Some((attachment, fault)) = self.attachment().zip(fault.as_ref()) {
+            attachment.observer.fault(self.device.any(), fault);
+        }
+    }
+
+    /// Tells it that the driver has refused a verb. The probes further out then keep quiet.
+    pub(super) fn report_refusal(&self, refusal: Refusal) {
+        self.report_fault(refusal.into_fault());
+        EXPLAINED.set(true);
+    }
+
+    /// Likewise, with whatever reason `check` can find.
+    #[cold]
+    pub(super) fn refused(
+        &self,
+        (verb, error, user): (VerbName, Error, User),
+        check: impl FnOnce(&mut Refusal, &Limits),
+    ) {
+        let mut refusal = Refusal::new(verb, errno(error), user);
+        self.attachment()
+            .inspect(|it| check(&mut refusal, &it.limits));
+        self.report_refusal(refusal);
     }
 }

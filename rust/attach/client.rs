@@ -5,19 +5,27 @@
 use kernel::{error::to_result, prelude::*, types::Opaque};
 
 use super::{
-    attachment, driver_probes,
+    attachment,
+    companions::Companions,
+    connections::Connections,
+    driver_probes,
     error::AttachError,
     gate::{Fill, Query},
     in_module::InModule,
     observer::Options,
     probe::probe_list,
     probe_group::{ProbeChoice, ProbeGroup},
-    refused_modify::ReturnProbe,
+    refused_modify,
     registration::{self, Registering},
+    return_probe::ReturnProbes,
     settings::{Served, Settings, SETTINGS},
+    unheard,
 };
 use crate::base::{compat, map};
-use crate::ib::{context::Contexts, cq::Cqs, device::Device, mr::Mrs, pd::Pds, qp::Qps, srq::Srqs};
+use crate::diag::fault::Fault;
+use crate::ib::{
+    cm_id::CmIds, context::Contexts, cq::Cqs, device::Device, mr::Mrs, pd::Pds, qp::Qps, srq::Srqs,
+};
 use crate::sys;
 
 /// # Invariants
@@ -66,8 +74,9 @@ impl Drop for Quiescence {
 probe_list! {
     /// Every probe in the core.
     struct CoreProbes(
-        Fill<Qps>, Fill<Mrs>, Fill<Cqs>, Fill<Srqs>, Fill<Pds>, Fill<Contexts>,
-        Query<Qps>, Query<Mrs>, Query<Cqs>, Query<Srqs>, Query<Pds>, Query<Contexts>,
+        Fill<Qps>, Fill<Mrs>, Fill<Cqs>, Fill<Srqs>, Fill<Pds>, Fill<Contexts>, Fill<CmIds>,
+        unheard::Sending, unheard::Freeing,
+        Query<Qps>, Query<Mrs>, Query<Cqs>, Query<Srqs>, Query<Pds>, Query<Contexts>, Query<CmIds>,
         Registering,
     );
 }
@@ -76,13 +85,15 @@ probe_list! {
 pub(crate) struct Client {
     // They are dropped in this order.
     _core_probes: ProbeGroup,
-    _return_probes: [ReturnProbe; 2],
+    _companions: Companions,
+    _connections: Connections,
+    _return_probes: ReturnProbes,
     _registration: Registration,
     _quiescence: Quiescence,
 }
 
 impl Client {
-    /// It succeeds once at most.
+    /// It succeeds once at most. `stray_fault` takes the faults that belong to no device.
     ///
     /// # Safety
     ///
@@ -92,11 +103,13 @@ impl Client {
         module: &'static ThisModule,
         drivers: &'static [Served],
         options: Options,
+        stray_fault: fn(&Fault),
     ) -> Result<Self> {
         if !SETTINGS.populate(Settings {
             module,
             options,
             drivers,
+            stray_fault,
         }) {
             return Err(EEXIST);
         }
@@ -113,13 +126,19 @@ impl Client {
             pr_err!("not loading: {error}\n");
             error.errno()
         };
+        // SAFETY: By the contract, and the table's handlers fit its functions.
+        let return_probes = unsafe { ReturnProbes::set(&refused_modify::PROBES) };
+        let _return_probes = return_probes.map_err(not_loading)?;
         // SAFETY: By the contract.
-        let _return_probes = unsafe { ReturnProbe::set_all() }.map_err(not_loading)?;
+        let (_connections, _companions) =
+            unsafe { (Connections::follow()?, Companions::follow()?) };
         // These come last, because from here on a new device can pin the module.
         // SAFETY: By the contract, and we use the core's symbols, so it goes after us.
         let _core_probes = unsafe { ProbeChoice::of::<CoreProbes>().set() }.map_err(not_loading)?;
         Ok(Self {
             _core_probes,
+            _companions,
+            _connections,
             _return_probes,
             _registration,
             _quiescence,

@@ -7,7 +7,7 @@
 
 use kernel::prelude::*;
 
-use crate::base::{live::Live, shared::Shared};
+use crate::base::{live::Live, task_notes::TaskNotes};
 use crate::ib::reply::AdminReply;
 use crate::sys::{self, nlmsghdr};
 
@@ -18,27 +18,19 @@ fn are_wanted_by(request: Live<'_, nlmsghdr>) -> bool {
     unsafe { sys::rdma_dfx_nlmsg_u8_default(request.as_ptr(), DETAILS, 1) != 0 }
 }
 
-/// The addresses of tasks whose latest query declined. One that loses its slot to another task is
-/// merely given details that it does not print.
-static DECLINED: [Shared<u64>; 64] = [const { Shared::new(0) }; 64];
-
-fn current_slot() -> Option<(&'static Shared<u64>, u64)> {
-    let task = current!();
-    let slot = DECLINED.get(task.pid().unsigned_abs() as usize % DECLINED.len())?;
-    Some((slot, task.as_ptr().addr() as u64))
-}
+/// The tasks whose latest query declined. One that loses its note to another task is merely given
+/// details that it does not print.
+static DECLINED: TaskNotes = TaskNotes::new();
 
 /// Notes the answer for the query for one object that this task is about to serve.
 pub(super) fn note_query(request: Live<'_, nlmsghdr>) {
-    if let Some((slot, task)) = current_slot() {
-        slot.set(if are_wanted_by(request) { 0 } else { task });
-    }
+    DECLINED.set(!are_wanted_by(request));
 }
 
 /// Whether the request that this reply answers wants them.
 pub(super) fn are_wanted(reply: &AdminReply<'_>) -> bool {
     match reply.dump_request() {
         Some(request) => are_wanted_by(request),
-        None => current_slot().is_none_or(|(slot, task)| slot.get() != task),
+        None => !DECLINED.is_set(),
     }
 }

@@ -2,7 +2,7 @@
 
 //! The probes in nldev, which catch what it knows about a request and tells no op.
 //!
-//! One on each fill function catches the core's CAP_NET_ADMIN verdict. For QPs, MRs, CQs and SRQs
+//! One on each fill function catches the core's CAP_NET_ADMIN verdict. For most kinds of object
 //! a fill op follows. PDs and contexts have no op, so there the probe writes the attributes itself.
 
 use core::marker::PhantomData;
@@ -16,6 +16,7 @@ use super::{
 use crate::base::live::Live;
 use crate::ib::{
     attributes::Attributes,
+    cm_id::CmIds,
     context::Contexts,
     cq::Cqs,
     device::AnyDriver,
@@ -68,6 +69,12 @@ unsafe impl Answered for Cqs {
 unsafe impl Answered for Srqs {
     const FILL: &'static str = "fill_res_srq_entry";
     const QUERY: &'static str = "nldev_res_get_srq_doit";
+}
+
+// SAFETY: They are nldev's functions for cm_ids.
+unsafe impl Answered for CmIds {
+    const FILL: &'static str = "fill_res_cm_id_entry";
+    const QUERY: &'static str = "nldev_res_get_cm_id_doit";
 }
 
 // SAFETY: They are nldev's functions for PDs.

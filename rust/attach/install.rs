@@ -8,9 +8,10 @@ use kernel::{
 };
 
 use super::{
-    attachment::{AnyAttachment, Attachment, ATTACHMENTS},
+    attachment::{report_fault, AnyAttachment, Attachment, ATTACHMENTS},
     counter_table::CounterTable,
     cq_table::DeviceCqs,
+    device_events::DeviceEvents,
     driver_probes,
     error::AttachError,
     hooks::{counter_set, fill, stats, verbs},
@@ -62,6 +63,7 @@ pub(super) unsafe fn attach<O: Observer>(
         ends.publish(&attachment.driver_ops, device.device());
         attachment.qps.open();
         attachment.cqs.open();
+        attachment.events.open(device.device().any());
         attachment.hooked_ops.publish(&ends, device.device());
     }
     device.for_each::<Cqs>(|cq| attachment.watch_cq(cq.object()));
@@ -85,6 +87,8 @@ unsafe fn prepare<O: Observer>(
         observer <- O::new(options),
         qps <- DeviceQps::new(O::qps(), device),
         cqs <- DeviceCqs::new(device),
+        events <- DeviceEvents::new(device.any(), report_fault),
+        limits: driver::limits(device),
         driver_ops,
         hooked_ops,
         counters: KVec::new(),

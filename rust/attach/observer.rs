@@ -10,7 +10,9 @@ use super::{
 };
 use crate::base::rcu::Rcu;
 use crate::diag::{
+    cause::Detail,
     counts::QpCounts,
+    fault::Fault,
     value::Name,
     verbs::{Access, QpType},
 };
@@ -35,21 +37,21 @@ pub(crate) struct Options {
     pub(crate) datapath: bool,
 }
 
-/// A verb other than `modify_qp` that has returned, and how it went.
+/// A verb other than `modify_qp` that has succeeded.
 ///
 /// It has only numbers, since the objects may be unfinished or gone by then.
 pub(crate) enum Verb {
-    CreateQp(Result<NewQp>),
+    CreateQp(NewQp),
     DestroyQp {
         qpn: u32,
     },
     AllocPd {
-        pdn: Result<u32>,
+        pdn: u32,
     },
     DeallocPd {
         pdn: u32,
     },
-    RegisterMr(Result<MrFacts>, Access),
+    RegisterMr(MrFacts, Access),
     /// The number is an `enum ib_mr_rereg_flags`.
     ReregisterMr(MrFacts, u32),
     DeregisterMr {
@@ -118,7 +120,16 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// The driver says that a CQ is full. This must not sleep.
     fn cq_overflowed(cq: Cq<'_, Self::Driver>, rcu: Rcu<'_>);
 
-    /// A verb has returned.
+    /// Something has gone wrong on the device. It works in any context.
+    fn fault(&self, device: Device<'_>, fault: &Fault);
+
+    /// The fault that it would be to give a QP up now, if its work is stuck.
+    fn abandonment(&self, qp: Qp<'_, Self::Driver>) -> Option<Fault>;
+
+    /// rdma_cm has ended a QP's connection, or never made it. This must not sleep.
+    fn connection_ended(&self, qp: Qp<'_, Self::Driver>, how: Detail);
+
+    /// A verb has succeeded.
     fn verb_returned(&self, device: Device<'_, Self::Driver>, verb: Verb);
 
     /// The driver is about to destroy a QP.

@@ -164,6 +164,12 @@ impl<D: Brand, W: Watch> DeviceQps<D, W> {
         });
     }
 
+    /// The number of the device's QP at this address, if there is one.
+    pub(super) fn qpn_at(&self, address: usize, rcu: Rcu<'_>) -> Option<u32> {
+        self.entry(address, rcu)?;
+        self.table.with_qp(address, rcu, |qp, _| qp.number())
+    }
+
     /// The driver is about to destroy the QP. Its watch stays, to count what that flushes.
     pub(super) fn dying(&self, qp: Qp<'_, D>) {
         Rcu::read(|rcu| {

@@ -9,6 +9,7 @@ use super::{
     install,
     observer::{Observer, Options},
 };
+use crate::diag::fault::Fault;
 use crate::ib::{
     device::Device,
     driver::{self, Driver},
@@ -39,6 +40,8 @@ pub(super) struct Settings {
     pub(super) module: &'static ThisModule,
     pub(super) options: Options,
     pub(super) drivers: &'static [Served],
+    /// Takes a fault that has come before any device was chosen.
+    pub(super) stray_fault: fn(&Fault),
 }
 
 /// `Client::register` sets it, before anything can ask.

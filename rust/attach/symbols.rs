@@ -2,10 +2,30 @@
 
 //! Finding the addresses of functions that the kernel does not export.
 
-use kernel::{error::to_result, prelude::*, str::CString, types::Opaque};
+use kernel::{error::to_result, prelude::*, types::Opaque};
 
 use super::{error::AttachError, probe::Function};
+use crate::base::text::Text;
 use crate::sys;
+
+/// The name by which kprobes know a function.
+pub(super) struct Symbol(Text<64>);
+
+impl Symbol {
+    /// It is held to the function's module.
+    pub(super) fn of(Function { module, name }: Function) -> Result<Self> {
+        let text = match module {
+            Some(module) => Text::new(format_args!("{module}:{name}")),
+            None => Text::new(format_args!("{name}")),
+        };
+        text.map(Self).ok_or(EINVAL)
+    }
+
+    /// The string, which lies inside this.
+    pub(super) fn as_ptr(&self) -> *const c_char {
+        self.0.as_c_str().as_char_ptr()
+    }
+}
 
 /// Finds the functions by way of kprobes that are never armed.
 ///
@@ -14,18 +34,16 @@ use crate::sys;
 pub(super) fn locate(functions: &[Function]) -> Result<KVec<usize>, AttachError> {
     let mut names = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
     let mut kprobes = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
-    for Function { module, name } in functions {
-        let name = match module {
-            Some(module) => CString::try_from_fmt(fmt!("{module}:{name}")),
-            None => CString::try_from_fmt(fmt!("{name}")),
-        }?;
+    for &function in functions {
+        names.push(Symbol::of(function)?, GFP_KERNEL)?;
+    }
+    for name in &names {
         let kprobe = sys::kprobe {
-            symbol_name: name.as_char_ptr(),
+            symbol_name: name.as_ptr(),
             flags: sys::KPROBE_FLAG_DISABLED,
             ..Default::default()
         };
         kprobes.push(Opaque::new(kprobe), GFP_KERNEL)?;
-        names.push(name, GFP_KERNEL)?;
     }
     let mut addresses = KVec::with_capacity(functions.len(), GFP_KERNEL)?;
     let mut registered = KVec::with_capacity(functions.len(), GFP_KERNEL)?;

@@ -27,6 +27,17 @@ pub(crate) fn ticks_to_ms(ticks: u64) -> u64 {
     unsafe { sys::jiffies64_to_msecs(ticks) }
 }
 
+/// The milliseconds since some moment in the past, to the tick.
+pub(crate) fn milliseconds() -> u64 {
+    ticks_to_ms(Tick::now().0)
+}
+
+/// The seconds since 1970.
+pub(crate) fn wall_seconds() -> i64 {
+    // SAFETY: It can be called anywhere but in an NMI.
+    unsafe { sys::ktime_get_real_seconds() }
+}
+
 /// The monotonic clock, in nanoseconds.
 pub(crate) fn nanoseconds() -> i64 {
     // SAFETY: It can be called anywhere but in an NMI.

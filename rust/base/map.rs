@@ -5,6 +5,7 @@
 use core::{iter, ptr};
 
 use kernel::{
+    alloc::Flags,
     container_of,
     prelude::*,
     sync::atomic::{Atomic, Relaxed, Release},
@@ -91,6 +92,11 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
 
     /// Adds an entry for an address that has none. It may sleep.
     pub(crate) fn insert(&self, address: usize, value: impl PinInit<T>) -> Result {
+        self.insert_with(address, value, GFP_KERNEL)
+    }
+
+    /// Likewise, with these flags for the allocation. It is for task context only.
+    pub(crate) fn insert_with(&self, address: usize, value: impl PinInit<T>, gfp: Flags) -> Result {
         let node = pin_init!(Node {
             value <- value,
             address,
@@ -98,7 +104,7 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
             rcu: Opaque::zeroed(),
         });
         // SAFETY: The node stays in its box until `free` drops it there.
-        let node = unsafe { Pin::into_inner_unchecked(KBox::pin_init(node, GFP_KERNEL)?) };
+        let node = unsafe { Pin::into_inner_unchecked(KBox::pin_init(node, gfp)?) };
         let bucket = self.bucket(address);
         let _writers = WRITERS.lock();
         node.next.store(bucket.load(Relaxed), Relaxed);

@@ -58,6 +58,8 @@ words! {
     Misaligned = 22 "misaligned",
     TooManyReads = 23 "too_many_reads",
     OutOfOrder = 24 "out_of_order",
+    CmRejected = 25 "cm_rejected",
+    CmDisconnected = 26 "cm_disconnected",
 }
 
 /// The memory that a failure is about.

@@ -2,7 +2,10 @@
 
 //! The types that a field of a report can have: how each is shown, and how it is stored.
 
-use core::net::Ipv4Addr;
+use core::{
+    fmt::{self, Display, Formatter},
+    net::{Ipv4Addr, Ipv6Addr},
+};
 
 use super::{
     ring::Ring,
@@ -99,6 +102,19 @@ impl<T: Copy + Into<u64>> Column for Hex<T> {
 /// An address in RoCE, which is an IPv6 address in network order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Gid(pub(crate) [u8; 16]);
+
+impl Gid {
+    /// Whether it stands for an IPv4 address.
+    pub(crate) fn is_ipv4(self) -> bool {
+        Ipv6Addr::from(self.0).to_ipv4_mapped().is_some()
+    }
+}
+
+impl Display for Gid {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Ipv6Addr::from(self.0).fmt(f)
+    }
+}
 
 impl From<Ipv4Addr> for Gid {
     fn from(address: Ipv4Addr) -> Self {

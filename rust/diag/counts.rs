@@ -8,6 +8,7 @@
 use super::{
     cause::{Cause, Memory, Verdict},
     drops::DropReason,
+    fault::FaultKind,
     field::{Field, Row, Visitor},
 };
 
@@ -22,6 +23,8 @@ enum Source {
     Failures(fn(&Verdict) -> bool),
     /// It is kept for the device, and goes up with each packet that is dropped for this reason.
     Drops(DropReason),
+    /// It is kept for the device, and goes up with each fault of this kind.
+    Faults(FaultKind),
     /// It is the sum of some counts that are kept for each QP.
     Sum(&'static [Count]),
 }
@@ -142,6 +145,9 @@ counts! {
     DroppedAccess = Drops(DropReason::Access).counter("rx_drop_access", Packets),
     DroppedSequence = Drops(DropReason::Sequence).counter("rx_drop_sequence", Packets),
     NotSentTooLong = Device.counter("tx_drop_too_long", Packets),
+    VerbsRefused = Faults(FaultKind::VerbRefused).counter("verbs_refused", Verbs),
+    CmFailures = Faults(FaultKind::CmFailed).counter("cm_failures", Verbs),
+    FaultsSuppressed = Device.counter("faults_suppressed", Verbs),
 }
 
 /// How many of the first `rows` counts are kept for each QP.
@@ -190,6 +196,13 @@ impl Count {
     pub(crate) fn of_drop(reason: DropReason) -> impl Iterator<Item = Self> {
         TABLE.iter().filter_map(move |&(count, definition)| {
             matches!(definition.source, Source::Drops(own) if own == reason).then_some(count)
+        })
+    }
+
+    /// The counts that go up with a fault of this kind.
+    pub(crate) fn of_fault(kind: FaultKind) -> impl Iterator<Item = Self> {
+        TABLE.iter().filter_map(move |&(count, definition)| {
+            matches!(definition.source, Source::Faults(own) if own == kind).then_some(count)
         })
     }
 

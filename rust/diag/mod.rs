@@ -8,19 +8,26 @@
 
 pub(crate) mod cause;
 pub(crate) mod column;
+pub(crate) mod connection;
 pub(crate) mod counts;
 pub(crate) mod drops;
+pub(crate) mod errno;
 pub(crate) mod evidence;
+pub(crate) mod fault;
 pub(crate) mod field;
 #[cfg(any(hns, test))]
 pub(crate) mod hns;
+pub(crate) mod mad;
+pub(crate) mod quoting;
 pub(crate) mod record;
+pub(crate) mod refusal;
 pub(crate) mod region;
 pub(crate) mod rejection;
 pub(crate) mod report;
 pub(crate) mod request;
 pub(crate) mod ring;
 pub(crate) mod sequence;
+pub(crate) mod throttle;
 pub(crate) mod value;
 pub(crate) mod verbs;
 pub(crate) mod wait;

@@ -106,6 +106,7 @@ impl Access {
     pub(crate) const REMOTE_WRITE: Self = Self(1 << 1);
     pub(crate) const REMOTE_READ: Self = Self(1 << 2);
     pub(crate) const REMOTE_ATOMIC: Self = Self(1 << 3);
+    pub(crate) const WINDOW_BIND: Self = Self(1 << 4);
     pub(crate) const ZERO_BASED: Self = Self(1 << 5);
     pub(crate) const ON_DEMAND: Self = Self(1 << 6);
 
@@ -126,6 +127,21 @@ impl Access {
     /// Whether it has every flag of `other`.
     pub(crate) fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
+    }
+
+    /// Whether the core takes them for an MR. A peer may write only what the device itself may.
+    pub(crate) fn suits_an_mr(self) -> bool {
+        /// The second run of bits is for hints, which a device may ignore.
+        const KNOWN: Access = Access(0x3ff | (0x3ff << 20));
+
+        let peer_writes = self.0 & (Self::REMOTE_WRITE | Self::REMOTE_ATOMIC).0 != 0;
+        KNOWN.contains(self) && (self.contains(Self::LOCAL_WRITE) || !peer_writes)
+    }
+
+    /// Whether the pages of an MR with these flags are pinned for writing.
+    pub(crate) fn needs_writable_pages(self) -> bool {
+        let writing = Self::LOCAL_WRITE | Self::REMOTE_WRITE | Self::REMOTE_ATOMIC;
+        self.0 & (writing | Self::WINDOW_BIND).0 != 0
     }
 }
 

@@ -11,7 +11,9 @@ use crate::attach::{
     qp_table::QpTable,
 };
 use crate::base::rcu::Rcu;
-use crate::diag::{counts::Sight, evidence::Evidence, record::Record, value::Put};
+use crate::diag::{
+    column::Gid, counts::Sight, evidence::Evidence, record::Record, value::Put, wait::SendQueue,
+};
 use crate::ib::{
     cq::Cq,
     device::Registered,
@@ -26,6 +28,15 @@ pub(crate) struct Buffers {
     pub(crate) receive: Option<u64>,
     /// This one holds the scatter entries that do not fit the send ring.
     pub(crate) sge: Option<u64>,
+}
+
+/// What is known of the other end of a QP.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Peer {
+    pub(crate) address: Option<Gid>,
+    pub(crate) qpn: Option<u32>,
+    /// The milliseconds since its last packet.
+    pub(crate) heard_ms: Option<u64>,
 }
 
 /// Gathers evidence from one device. Judging and showing it is done elsewhere.
@@ -59,8 +70,13 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
         Evidence::Nothing
     }
 
-    /// The QPN of a QP's peer, if it is known.
-    fn dest_qpn(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking) -> Option<u32>;
+    /// The other end of a QP.
+    fn peer(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking) -> Peer;
+
+    /// A QP's send queue now, if it holds work and the backend can tell what that waits for.
+    fn send_queue(_qp: Qp<'_, Self::Driver>, _: &QpWatch<Self::Tracking>) -> Option<SendQueue> {
+        None
+    }
 
     /// A `modify_qp` has succeeded.
     fn qp_modified(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking, change: &Modification);

@@ -5,10 +5,17 @@
 use super::{
     backend::Backend,
     monitor::Monitor,
+    qp_faults,
     watch::{Failure, QpWatch, Sighting},
 };
 use crate::base::{clock::Tick, rcu::Rcu};
-use crate::diag::{cause::Cause, counts::Count, evidence::Evidence, verbs::QpState};
+use crate::diag::{
+    cause::{Cause, Detail},
+    counts::Count,
+    evidence::Evidence,
+    fault::STUCK_MS,
+    verbs::QpState,
+};
 use crate::ib::{
     driver::Driver,
     qp::{Modification, Qp},
@@ -22,7 +29,8 @@ pub(crate) fn record<B: Backend>(
     evidence: &Evidence<'_>,
     rcu: Rcu<'_>,
 ) {
-    let (Some(verdict), Some(monitor)) = (evidence.verdict(), Monitor::<B>::of(qp.device(), rcu))
+    let (Some(mut verdict), Some(monitor)) =
+        (evidence.verdict(), Monitor::<B>::of(qp.device(), rcu))
     else {
         return;
     };
@@ -31,14 +39,34 @@ pub(crate) fn record<B: Backend>(
     if failure.is_some() {
         return;
     }
+    if verdict.cause == Cause::Modify {
+        verdict.detail = watch.ending();
+    }
     let seen = Some(Sighting {
         tick: Tick::now(),
         rank: monitor.next_rank(),
     });
     *failure = Some(Failure { verdict, seen });
     Count::of_failure(&verdict).for_each(|count| monitor.count(count, 1));
-    let dest_qpn = B::dest_qpn(qp, &watch.tracking).unwrap_or(0);
+    let dest_qpn = B::peer(qp, &watch.tracking).qpn.unwrap_or(0);
     trace::qp_error(qp.device(), qp.number(), dest_qpn, verdict.cause);
+    if verdict.cause != Cause::Modify {
+        let fault = qp_faults::failed::<B>(qp, watch, &verdict, monitor.backend.sight());
+        monitor.record_fault(qp.device().any(), &fault);
+    }
+}
+
+/// rdma_cm has ended a QP's connection. The QP is moved to ERR just before that, or some time after.
+pub(super) fn connection_ended<T>(watch: &QpWatch<T>, how: Detail) {
+    match &mut *watch.failure() {
+        None => watch.set_ending(watch.ending().or(Some(how))),
+        Some(Failure { verdict, seen }) => {
+            let is_recent = seen.is_some_and(|seen| seen.tick.elapsed_ms() < STUCK_MS);
+            if verdict.cause == Cause::Modify && is_recent {
+                verdict.detail.get_or_insert(how);
+            }
+        }
+    }
 }
 
 /// An answer has come to a QP that had given up on it.
@@ -64,7 +92,10 @@ pub(super) fn follow_modify<B: Backend>(
     rcu: Rcu<'_>,
 ) {
     match (change.from, change.to) {
-        (_, QpState::Reset) => *watch.failure() = None,
+        (_, QpState::Reset) => {
+            *watch.failure() = None;
+            watch.set_ending(None);
+        }
         (QpState::Error, _) => {}
         (_, QpState::Error) => record::<B>(qp, watch, &Evidence::OwnerAsked, rcu),
         _ => {}

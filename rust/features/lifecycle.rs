@@ -17,7 +17,7 @@ use crate::ib::{
 /// Counts and traces a verb that has succeeded.
 pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Driver>, verb: Verb) {
     match verb {
-        Verb::CreateQp(Ok(qp)) => {
+        Verb::CreateQp(qp) => {
             monitor.count(Count::QpsCreated, 1);
             trace::qp_create(device, qp.qpn, qp.transport, qp.pdn);
         }
@@ -25,9 +25,9 @@ pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Drive
             monitor.count(Count::QpsDestroyed, 1);
             trace::qp_destroy(device, qpn);
         }
-        Verb::AllocPd { pdn: Ok(pdn) } => trace::pd_alloc(device, pdn),
+        Verb::AllocPd { pdn } => trace::pd_alloc(device, pdn),
         Verb::DeallocPd { pdn } => trace::pd_dealloc(device, pdn),
-        Verb::RegisterMr(Ok(mr), access) => {
+        Verb::RegisterMr(mr, access) => {
             monitor.count(Count::MrsRegistered, 1);
             trace::mr_reg(device, mr.mrn, mr.pdn, mr.len, access);
         }
@@ -36,7 +36,6 @@ pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Drive
             monitor.count(Count::MrsDeregistered, 1);
             trace::mr_dereg(device, mrn, len);
         }
-        Verb::CreateQp(Err(_)) | Verb::AllocPd { pdn: Err(_) } | Verb::RegisterMr(Err(_), _) => {}
     }
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What users get, for every driver alike: attributes, totals, counters, events and failures.
+//! What users get, for every driver alike: attributes, totals, counters, events and faults.
 //!
 //! A [`monitor::Monitor`] observes one device, and asks a [`backend::Backend`] for what only that
 //! device's driver knows.
@@ -9,9 +9,11 @@ mod attributes;
 pub(crate) mod backend;
 pub(crate) mod drops;
 pub(crate) mod failure;
+pub(crate) mod journal;
 mod lifecycle;
 pub(crate) mod monitor;
 mod observer;
 pub(crate) mod overflow;
+mod qp_faults;
 mod totals;
 pub(crate) mod watch;

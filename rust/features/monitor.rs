@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 
-use super::{backend::Backend, totals::Censuses};
+use super::{backend::Backend, journal, totals::Censuses};
 use crate::attach::{
     attachment::observer_at,
     observer::{Counters, Options},
@@ -12,6 +12,7 @@ use crate::attach::{
 use crate::base::{rcu::Rcu, shared::Shared};
 use crate::diag::{
     counts::{Count, QpCounts, Sight, DEVICE_SLOTS},
+    fault::Fault,
     value::Name,
 };
 use crate::ib::device::Device;
@@ -48,6 +49,14 @@ impl<B: Backend> Monitor<B> {
         self.counts
             .get(count as usize)
             .inspect(|slot| slot.add(amount));
+    }
+
+    /// Counts and records a fault of the device. It works in any context.
+    pub(crate) fn record_fault(&self, device: Device<'_>, fault: &Fault) {
+        Count::of_fault(fault.kind).for_each(|count| self.count(count, 1));
+        if !journal::submit(Some(device), fault) {
+            self.count(Count::FaultsSuppressed, 1);
+        }
     }
 
     /// The rank of a QP that enters ERR now, among those of the device.

@@ -4,14 +4,20 @@
 
 use kernel::prelude::*;
 
-use super::{attributes, backend::Backend, failure, lifecycle, monitor::Monitor, watch::QpWatch};
+use super::{
+    attributes, backend::Backend, failure, lifecycle, monitor::Monitor, qp_faults, watch::QpWatch,
+};
 use crate::attach::{
     observer::{Counters, Dumped, Observer, Options, Owner, Verb},
     probe_group::ProbeChoice,
     qp_table::{DeviceQps, QpTable},
 };
 use crate::base::rcu::Rcu;
-use crate::diag::counts::{Count, QpCounts, Sight};
+use crate::diag::{
+    cause::Detail,
+    counts::{Count, QpCounts, Sight},
+    fault::Fault,
+};
 use crate::ib::{
     attributes::Attributes,
     cq::Cq,
@@ -46,6 +52,21 @@ impl<B: Backend> Observer for Monitor<B> {
 
     fn cq_overflowed(cq: Cq<'_, B::Driver>, rcu: Rcu<'_>) {
         B::cq_overflowed(cq, rcu);
+    }
+
+    fn fault(&self, device: Device<'_>, fault: &Fault) {
+        self.record_fault(device, fault);
+    }
+
+    fn abandonment(&self, qp: Qp<'_, B::Driver>) -> Option<Fault> {
+        Rcu::read(|rcu| qp_faults::abandoned::<B>(qp, B::qps().get(qp.address(), rcu)?))
+    }
+
+    fn connection_ended(&self, qp: Qp<'_, B::Driver>, how: Detail) {
+        Rcu::read(|rcu| {
+            let watch = B::qps().get(qp.address(), rcu);
+            watch.inspect(|watch| failure::connection_ended(watch, how));
+        });
     }
 
     fn verb_returned(&self, device: Device<'_, B::Driver>, verb: Verb) {

@@ -13,7 +13,7 @@ use crate::base::{
     shared::Shared,
 };
 use crate::diag::{
-    cause::{Cause, Memory, Verdict},
+    cause::{Cause, Detail, Memory, Verdict},
     column::Hex,
     counts::{Count, QpCounts, Sight, QP_SLOTS},
     drops::DropReason,
@@ -68,6 +68,8 @@ struct Books {
     since: Tick,
     /// The number of the latest [`DropReason`], or 0.
     drop_reason: Shared<u32>,
+    /// The number of the [`Detail`] with which rdma_cm has ended its connection, or 0.
+    ending: Shared<u32>,
     #[pin]
     failure: IrqLock<Option<Failure>>,
 }
@@ -88,6 +90,7 @@ impl<T> QpWatch<T> {
             counts: [const { Shared::new(0) }; QP_SLOTS],
             since: Tick::now(),
             drop_reason: Shared::default(),
+            ending: Shared::default(),
             failure <- new_irq_lock!(failure),
         });
         let books = KBox::pin_init(books, GFP_KERNEL)?;
@@ -111,6 +114,16 @@ impl<T> QpWatch<T> {
     /// Why the latest such packet was thrown away.
     pub(crate) fn drop_reason(&self) -> Option<DropReason> {
         DropReason::from_number(self.books.drop_reason.get())
+    }
+
+    /// How rdma_cm has ended the QP's connection, if it has since RESET.
+    pub(super) fn ending(&self) -> Option<Detail> {
+        Detail::from_number(self.books.ending.get())
+    }
+
+    /// Notes that, or forgets it.
+    pub(super) fn set_ending(&self, how: Option<Detail>) {
+        self.books.ending.set(how.map_or(0, Word::number));
     }
 
     /// When we began to watch.

@@ -2,13 +2,16 @@
 
 //! Writing the `drv_*` attributes of one object.
 
-use core::{fmt::Arguments, net::Ipv6Addr};
+use core::fmt::Arguments;
 
 use kernel::prelude::*;
 
 use super::reply::AdminReply;
 use crate::base::text::Text;
-use crate::diag::value::{Name, Value};
+use crate::diag::{
+    column::Gid,
+    value::{Name, Value},
+};
 use crate::sys::{self, nlattr};
 
 const NESTED: u16 = 1 << 15;
@@ -97,7 +100,7 @@ impl<'a> Attributes<'a> {
             }
             Value::Count(count) => self.formatted(name, format_args!("{count}")),
             Value::Hex(number) => self.formatted(name, format_args!("{number:#x}")),
-            Value::Gid(gid) => self.formatted(name, format_args!("{}", Ipv6Addr::from(gid))),
+            Value::Gid(gid) => self.formatted(name, format_args!("{}", Gid(gid))),
         }
     }
 

@@ -6,9 +6,10 @@ use core::{marker::PhantomData, mem::offset_of};
 
 use super::{
     device::{Brand, Device},
-    restrack::{id_of, Kind},
+    restrack::{id_of, user_of, Kind},
 };
 use crate::base::live::{part, read, Live};
+use crate::diag::fault::User;
 use crate::sys;
 
 /// A `struct ib_cq`.
@@ -37,6 +38,16 @@ impl<'a, D: Brand> Cq<'a, D> {
     /// The core's number for it, unless the core has not listed it.
     pub(crate) fn id(self) -> Option<u32> {
         id_of(part!(self.0, res))
+    }
+
+    /// Who has made it.
+    pub(crate) fn user(self) -> User {
+        user_of(part!(self.0, res))
+    }
+
+    /// How many completions it holds.
+    pub(crate) fn capacity(self) -> u32 {
+        read!(self.0, cqe).unsigned_abs()
     }
 
     /// The device that it belongs to.

@@ -7,7 +7,14 @@ use core::{marker::PhantomData, ops::RangeInclusive, ptr};
 use kernel::{error::from_err_ptr, fmt, prelude::*, str::BStr};
 
 use crate::base::live::{part, read, Live};
-use crate::diag::{column::Gid, request::Route};
+use crate::diag::{
+    column::Gid,
+    refusal::{
+        path::{AddressVector, Grh, Port},
+        sizes::Limits,
+    },
+    request::Route,
+};
 use crate::sys;
 
 /// A type that stands for a driver in the types of that driver's objects.
@@ -47,6 +54,11 @@ impl<'a, D: Brand> Device<'a, D> {
         self.as_ptr().addr()
     }
 
+    /// The same device, for code that does not care about its driver.
+    pub(crate) fn any(self) -> Device<'a> {
+        Device(self.0, PhantomData)
+    }
+
     /// The table of its driver's functions.
     pub(crate) fn ops(self) -> Live<'a, sys::ib_device_ops> {
         part!(self.0, ops)
@@ -63,6 +75,64 @@ impl<'a, D: Brand> Device<'a, D> {
     /// Whether the core has allocated its data for each port.
     pub(crate) fn has_port_data(self) -> bool {
         !read!(self.0, port_data).is_null()
+    }
+
+    /// Whether a port can carry traffic, as the core last heard.
+    pub(crate) fn is_active(self, port: u32) -> bool {
+        let mut state = sys::IB_PORT_NOP;
+        // SAFETY: The core checks the port, and only then uses its data, which is there.
+        let mut ask = || unsafe { sys::ib_get_cached_port_state(self.as_ptr(), port, &mut state) };
+        self.has_port_data() && ask() == 0 && state == sys::IB_PORT_ACTIVE
+    }
+
+    /// The limits that it tells to programs.
+    pub(super) fn limits(self) -> Limits {
+        let attrs = part!(self.0, attrs);
+        // The numbers are signed in some kernels, and never negative.
+        let limit = |number: i64| u32::try_from(number).ok();
+        Limits {
+            mr_len: Some(read!(attrs, max_mr_size)),
+            qp_requests: limit(read!(attrs, max_qp_wr).into()),
+            send_sge: limit(read!(attrs, max_send_sge).into()),
+            receive_sge: limit(read!(attrs, max_recv_sge).into()),
+            reads: limit(read!(attrs, max_qp_init_rd_atom).into()),
+            peer_reads: limit(read!(attrs, max_qp_rd_atom).into()),
+            completions: limit(read!(attrs, max_cqe).into()),
+            completion_vector: limit(i64::from(read!(self.0, num_comp_vectors)) - 1),
+            srq_requests: limit(read!(attrs, max_srq_wr).into()),
+            srq_sge: limit(read!(attrs, max_srq_sge).into()),
+            ..Limits::default()
+        }
+    }
+
+    /// What there is to a port number.
+    pub(super) fn port(self, number: u32) -> Port {
+        let exists = self.has_port_data() && self.ports().contains(&number);
+        Port {
+            number,
+            exists,
+            // SAFETY: The port has its data.
+            needs_grh: exists && unsafe { sys::rdma_dfx_needs_grh(self.as_ptr(), number) },
+        }
+    }
+
+    /// An address vector, from its port, and the index and the destination in its global part.
+    pub(super) fn address_vector(self, port: u32, grh: Option<(u8, Gid)>) -> AddressVector {
+        // SAFETY: We hold a reference on `entry`, and every member of the union is plain bytes.
+        let gid = |entry: *const sys::ib_gid_attr| Gid(unsafe { (*entry).gid.raw });
+        AddressVector {
+            port: self.port(port),
+            grh: grh.map(|(sgid_index, dgid)| Grh {
+                sgid_index,
+                sgid: self.with_gid(port, sgid_index, gid),
+                dgid,
+            }),
+        }
+    }
+
+    /// A copy of the name, which a rename may have torn.
+    pub(crate) fn name(self) -> [u8; 64] {
+        read!(self.0, name)
     }
 
     /// The name, for C only, since a rename writes it in place. It always ends in a NUL.
@@ -115,9 +185,9 @@ impl<'a, D: Brand> Device<'a, D> {
     }
 }
 
-impl<D> fmt::Display for Device<'_, D> {
+impl<D: Brand> fmt::Display for Device<'_, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = read!(self.0, name);
+        let name = self.name();
         let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
         fmt::Display::fmt(BStr::from_bytes(name), f)
     }

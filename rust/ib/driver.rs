@@ -7,9 +7,10 @@ use super::{
     mr::DriverMr,
     pd::Pd,
     qp::Qp,
+    srq::Srq,
 };
 use crate::base::live::{read, Live};
-use crate::diag::verbs::QpState;
+use crate::diag::{refusal::sizes::Limits, verbs::QpState};
 use crate::sys;
 
 /// The sizes of a driver's private structures.
@@ -52,6 +53,24 @@ pub(crate) trait Driver: Brand {
 
     /// The state as the driver last saw it, without asking the hardware.
     fn qp_state(qp: Qp<'_, Self>) -> QpState;
+
+    /// How many memory windows are bound to the MR, as far as that keeps it from going.
+    fn bound_windows(_mr: DriverMr<'_, Self>) -> u32 {
+        0
+    }
+
+    /// The highest low-water mark that the SRQ takes.
+    fn srq_capacity(srq: Srq<'_, Self>) -> Option<u32>;
+
+    /// Turns the limits that the device tells into those that the driver enforces.
+    fn enforced(_device: Device<'_, Self>, told: Limits) -> Limits {
+        told
+    }
+}
+
+/// The limits for which a device's driver refuses a verb.
+pub(crate) fn limits<D: Driver>(device: Device<'_, D>) -> Limits {
+    D::enforced(device, device.limits())
 }
 
 /// Whether the device says that it is this driver's.

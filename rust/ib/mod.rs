@@ -7,6 +7,7 @@
 //! driver's private structure can be reached from its own objects and from no others.
 
 pub(crate) mod attributes;
+pub(crate) mod cm_id;
 pub(crate) mod context;
 pub(crate) mod cq;
 pub(crate) mod device;
@@ -15,6 +16,8 @@ pub(crate) mod mr;
 pub(crate) mod pd;
 pub(crate) mod qp;
 pub(crate) mod reply;
+pub(crate) mod requests;
 pub(crate) mod restrack;
 pub(crate) mod srq;
 pub(crate) mod trace;
+pub(crate) mod uverbs;

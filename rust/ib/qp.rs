@@ -10,12 +10,13 @@ use super::{
     cq::Cq,
     device::{Brand, Device},
     pd::Pd,
-    restrack::Kind,
+    restrack::{user_of, Kind},
     srq::Srq,
 };
 use crate::base::live::{part, read, Live};
 use crate::diag::{
     column::Gid,
+    fault::User,
     request::Route,
     verbs::{QpState, QpType},
     words::Word,
@@ -76,6 +77,14 @@ impl<'a, D: Brand> Qp<'a, D> {
     /// Whether a process made it, and not the kernel.
     pub(crate) fn is_user(self) -> bool {
         read!(self.0, res.user)
+    }
+
+    /// Who has made it. In the kernel that is its PD's owner, for whom rdma_cm often acts.
+    pub(crate) fn user(self) -> User {
+        match self.pd().filter(|_| !self.is_user()) {
+            Some(pd) => pd.user(),
+            None => user_of(part!(self.0, res)),
+        }
     }
 
     /// Its send CQ and its receive CQ. Each end of XRC lacks one or both.
@@ -177,12 +186,32 @@ kernel::impl_flags!(
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub(crate) enum QpAttribute {
         State = sys::IB_QP_STATE,
+        Port = sys::IB_QP_PORT,
+        Qkey = sys::IB_QP_QKEY,
+        Address = sys::IB_QP_AV,
+        PathMtu = sys::IB_QP_PATH_MTU,
+        AckTimeout = sys::IB_QP_TIMEOUT,
+        CurrentState = sys::IB_QP_CUR_STATE,
         SendPsn = sys::IB_QP_SQ_PSN,
         DestinationQpn = sys::IB_QP_DEST_QPN,
         MaxReads = sys::IB_QP_MAX_QP_RD_ATOMIC,
         MaxPeerReads = sys::IB_QP_MAX_DEST_RD_ATOMIC,
     }
 );
+
+impl AttributeMask {
+    /// Takes any bits, since a request that is refused may have unknown ones.
+    pub(super) fn from_raw(mask: u32) -> Self {
+        Self(mask)
+    }
+}
+
+/// The destination of an address vector, if it has a global part.
+pub(super) fn dgid_of(vector: Live<'_, sys::rdma_ah_attr>) -> Option<Gid> {
+    let is_global = u32::from(read!(vector, ah_flags)) & sys::IB_AH_GRH != 0;
+    // SAFETY: Every member of the union is plain bytes.
+    is_global.then(|| Gid(unsafe { read!(vector, grh.dgid.raw) }))
+}
 
 /// What a `modify_qp` asks for.
 #[derive(Clone, Copy)]
@@ -191,8 +220,9 @@ pub(crate) struct Modification {
     pub(crate) to: QpState,
     pub(crate) mask: AttributeMask,
     /// The peer's QPN, if this call sets it.
-    #[cfg_attr(not(hns), allow(dead_code, reason = "rxe keeps it in the QP"))]
     pub(crate) dest_qpn: Option<u32>,
+    /// The peer's address, likewise.
+    pub(crate) dgid: Option<Gid>,
     /// The limits on outstanding reads and atomics that this call sets.
     pub(crate) max_rd_atomic: Option<u8>,
     pub(crate) max_dest_rd_atomic: Option<u8>,
@@ -212,6 +242,10 @@ impl Modification {
             dest_qpn: mask
                 .contains(QpAttribute::DestinationQpn)
                 .then(|| read!(attr, dest_qp_num)),
+            dgid: mask
+                .contains(QpAttribute::Address)
+                .then(|| dgid_of(part!(attr, ah_attr)))
+                .flatten(),
             max_rd_atomic: mask
                 .contains(QpAttribute::MaxReads)
                 .then(|| read!(attr, max_rd_atomic)),

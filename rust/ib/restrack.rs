@@ -4,10 +4,19 @@
 
 use core::marker::PhantomData;
 
-use kernel::bindings::{xa_find, xa_lock, xa_unlock, xarray, XA_PRESENT};
+use kernel::{
+    bindings::{xa_find, xa_lock, xa_unlock, xarray, XA_PRESENT},
+    error::from_err_ptr,
+    prelude::*,
+};
 
 use super::device::{Brand, Device, Registered};
-use crate::base::live::{part, read, Live};
+use crate::base::{
+    live::{part, read, Live},
+    process,
+    rcu::Rcu,
+};
+use crate::diag::fault::User;
 use crate::sys;
 
 /// A kind of object that the core lists.
@@ -51,8 +60,28 @@ pub(crate) unsafe trait Kind: 'static {
 }
 
 /// The core's number for an object, unless it has not listed it.
-pub(super) fn id_of(entry: Live<'_, sys::rdma_restrack_entry>) -> Option<u32> {
+pub(crate) fn id_of(entry: Live<'_, sys::rdma_restrack_entry>) -> Option<u32> {
     read!(entry, valid).then(|| read!(entry, id))
+}
+
+/// Who has made an object. It works in any context.
+pub(crate) fn user_of(entry: Live<'_, sys::rdma_restrack_entry>) -> User {
+    Rcu::read(|_| {
+        let (task, name) = (read!(entry, task), read!(entry, kern_name));
+        let mut user = User::default();
+        if !task.is_null() {
+            // SAFETY: The entry holds a reference, and the last one's end frees a task through RCU.
+            user = unsafe { process::user_of(task) };
+        } else if !name.is_null() {
+            // SAFETY: It is the name of the module that has made the object, and so is still there.
+            let name = unsafe { CStr::from_char_ptr(name) }.to_bytes();
+            user.name
+                .iter_mut()
+                .zip(name)
+                .for_each(|(to, from)| *to = *from);
+        }
+        user
+    })
 }
 
 /// An object that is held through the core's list.
@@ -149,6 +178,18 @@ impl<D: Brand> Device<'_, D> {
 }
 
 impl<D: Brand> Registered<'_, D> {
+    /// Looks at the listed object with this id, if there is one. It is for task context only.
+    pub(crate) fn find<K: Kind>(self, id: u32, look: impl FnOnce(Listed<'_, K, D>)) {
+        // SAFETY: The device has its lists.
+        let entry = unsafe { sys::rdma_restrack_get_byid(self.device().as_ptr(), K::TYPE, id) };
+        if let Ok(entry) = from_err_ptr(entry) {
+            // SAFETY: We hold the entry, which is from this device's list of this kind.
+            look(unsafe { Listed::from_entry(entry) });
+            // SAFETY: This is the reference from above.
+            unsafe { sys::rdma_restrack_put(entry) };
+        }
+    }
+
     /// Visits each listed object of one kind. `visit` may sleep if the caller may.
     pub(crate) fn for_each<K: Kind>(self, mut visit: impl FnMut(Listed<'_, K, D>)) {
         let list = self.device().list::<K>();

@@ -2,9 +2,9 @@
 
 //! The tracepoints of `include/trace/events/rdma_dfx.h`, as safe functions for any context.
 
-use core::net::Ipv6Addr;
+use core::fmt::Write;
 
-use kernel::prelude::*;
+use kernel::{prelude::*, str::Formatter};
 
 use super::{
     device::{Brand, Device},
@@ -15,6 +15,7 @@ use crate::diag::{
     cause::Cause,
     column::Gid,
     drops::DropReason,
+    fault::Entry,
     verbs::{Access, QpState, QpType, Status},
     wire::{Nak, Opcode, Psn},
     words::Word,
@@ -79,7 +80,7 @@ fields! {
     &str as Option<Text<48>> = |text| Text::new(format_args!("{text}")),
     Cause as Option<Text<48>> = |cause| cause.word().hold(),
     DropReason as Option<Text<48>> = |reason| reason.word().hold(),
-    Gid as Option<Text<48>> = |gid| Text::new(format_args!("{}", Ipv6Addr::from(gid.0))),
+    Gid as Option<Text<48>> = |gid| Text::new(format_args!("{gid}")),
     Nak as Option<Text<48>> = |nak| nak.word().hold(),
 }
 
@@ -154,4 +155,39 @@ events! {
     /// We asked the hardware for an object's context.
     #[cfg_attr(not(hns), allow(dead_code, reason = "only hardware has contexts"))]
     fn ctx_query(kind: &str, number: u32, result: Result);
+}
+
+/// The system that the events belong to.
+pub(crate) const SYSTEM: &CStr = c"rdma_dfx";
+
+/// The events that make up the history.
+pub(crate) const FAULT_EVENTS: [&CStr; 2] = [c"dfx_fault", c"dfx_suppressed"];
+
+/// Something has gone wrong.
+pub(crate) fn fault(entry: &Entry) {
+    let mut buffer = [0; Entry::LONGEST];
+    let is_whole = entry.with_fields(|fields| {
+        let mut out = Formatter::new(&mut buffer);
+        fields
+            .iter()
+            .all(|(_, text)| write!(out, "{text}\0").is_ok())
+    });
+    if !is_whole {
+        return;
+    }
+    let mut strings = buffer
+        .split_inclusive(|&byte| byte == 0)
+        .map(<[u8]>::as_ptr);
+    let text = entry.with_fields(|all| all.map(|_| strings.next().unwrap_or(c"".as_char_ptr())));
+    let fault = &entry.fault;
+    let [pid, qpn, peer_qpn] =
+        [fault.user.pid, fault.qpn, fault.peer_qpn].map(|it| it.unwrap_or(0));
+    // SAFETY: There is a string for each of the event's fields, and each ends in a NUL.
+    unsafe { sys::rust_do_trace_dfx_fault(entry.time, pid, qpn, peer_qpn, text.as_ptr()) };
+}
+
+/// This many faults were left out, up to this second.
+pub(crate) fn suppressed(time: i64, faults: u64) {
+    // SAFETY: It takes any numbers.
+    unsafe { sys::rust_do_trace_dfx_suppressed(time, faults) };
 }

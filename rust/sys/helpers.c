@@ -58,6 +58,70 @@ unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs)
 	return regs_return_value(regs);
 }
 
+struct kretprobe *rdma_dfx_get_kretprobe(struct kretprobe_instance *instance)
+{
+	return get_kretprobe(instance);
+}
+
+const char *rdma_dfx_module_name(const struct module *module)
+{
+	return module->name;
+}
+
+/* The task may be dead. A process goes by the name of its first thread, while it has that. */
+void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[TASK_COMM_LEN])
+{
+	struct task_struct *first;
+
+	guard(rcu)();
+	first = pid_task(task_tgid(task), PIDTYPE_TGID) ?: task;
+	*pid = task_tgid_nr(task);
+	*uid = __kuid_val(task_uid(task));
+	memcpy(name, first->comm, TASK_COMM_LEN);
+}
+
+unsigned long rdma_dfx_pinned_pages(void)
+{
+	return current->mm ? atomic64_read(&current->mm->pinned_vm) : 0;
+}
+
+unsigned long rdma_dfx_memlock_limit(void)
+{
+	if (ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
+		return RLIM_INFINITY;
+	return rlimit(RLIMIT_MEMLOCK);
+}
+
+unsigned long rdma_dfx_untagged_addr(unsigned long address)
+{
+	return untagged_addr(address);
+}
+
+/* The id must be that of a number in the request's method. */
+bool rdma_dfx_uverbs_number(const struct uverbs_attr_bundle *request, u16 id, u64 *number)
+{
+	const struct uverbs_attr *attr = uverbs_attr_get(request, id);
+
+	if (IS_ERR(attr) || !uverbs_attr_ptr_is_inline(attr))
+		return false;
+	*number = 0;
+	memcpy(number, &attr->ptr_attr.data, attr->ptr_attr.len);
+	return true;
+}
+
+/* When a file is closed, uverbs makes up a request that has neither of these. */
+bool rdma_dfx_is_from_a_process(struct ib_udata *udata)
+{
+	const struct uverbs_attr_bundle *request = rdma_udata_to_uverbs_attr_bundle(udata);
+
+	return request->ucore.inbuf || request->method_elm;
+}
+
+bool rdma_dfx_needs_grh(const struct ib_device *device, u32 port)
+{
+	return rdma_protocol_roce(device, port) || rdma_is_grh_required(device, port);
+}
+
 static struct dst_entry *route4(struct net_device *ndev, const struct in6_addr *from,
 				const struct in6_addr *to)
 {

@@ -3,14 +3,22 @@
 #define RDMA_DFX_HELPERS_H
 
 #include <linux/ftrace.h>
+#include <linux/kprobes.h>
 #include <linux/module.h>
 #include <net/netlink.h>
 #include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
 
 #define RDMA_DFX_BUILD_ID_SIZE 20
 
 /* bindgen's name for it would depend on the unions before it. */
 enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
+
+struct rdma_dfx_options {
+	u8 hw_counters, datapath, log, history;
+};
+
+extern struct rdma_dfx_options rdma_dfx_options;
 
 /* The head of a group in rust/attach/probe_group.rs. */
 struct rdma_dfx_probes {
@@ -28,6 +36,21 @@ void rdma_dfx_stop_listening_to_kfree_skb(rdma_dfx_skb_listener listener);
 
 unsigned long rdma_dfx_regs_argument(struct pt_regs *regs, unsigned int nth);
 unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs);
+struct kretprobe *rdma_dfx_get_kretprobe(struct kretprobe_instance *instance);
+
+int rdma_dfx_resize_instance(struct trace_array *instance, unsigned long bytes);
+struct tracepoint *rdma_dfx_find_tracepoint(const struct module *module, const char *name);
+void rdma_dfx_synchronize_tracepoints(void);
+const char *rdma_dfx_module_name(const struct module *module);
+
+void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[TASK_COMM_LEN]);
+unsigned long rdma_dfx_pinned_pages(void);
+unsigned long rdma_dfx_memlock_limit(void);
+unsigned long rdma_dfx_untagged_addr(unsigned long address);
+
+bool rdma_dfx_uverbs_number(const struct uverbs_attr_bundle *request, u16 id, u64 *number);
+bool rdma_dfx_is_from_a_process(struct ib_udata *udata);
+bool rdma_dfx_needs_grh(const struct ib_device *device, u32 port);
 
 int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *destination);
 

@@ -48,8 +48,9 @@ def names(page, heading):
 
 def attributes(kind, datapath=True, driver="rxe"):
     """{name: type} of the attributes of a kind of object."""
-    heading = kind if kind == "ctx" else kind.upper()
-    rows = _offered(driver, datapath, ("attributes.md", heading), ("hns.md", heading))
+    heading = kind if kind in ("ctx", "cm_id") else kind.upper()
+    pages = ["attributes.md"] if kind == "cm_id" else ["attributes.md", "hns.md"]
+    rows = _offered(driver, datapath, *((page, heading) for page in pages))
     return {name: row["Type"] for name, row in rows.items()}
 
 
@@ -66,3 +67,9 @@ def events(datapath=True, driver="rxe"):
     """{name: its fields, in order} of the events."""
     rows = _offered(driver, datapath, ("events.md", "Events"), ("hns.md", "Events"))
     return {name: ["dev", *NAME.findall(row["Fields after `dev`"])] for name, row in rows.items()}
+
+
+def fault_events():
+    """Likewise for the events of the history, which do not begin with `dev`."""
+    rows = _table("faults.md", "Events")
+    return {name: NAME.findall(row["Fields"]) for name, row in rows.items()}

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Recording the module's tracepoints."""
 
+import ast
 import contextlib
 import re
 import subprocess
@@ -11,16 +12,26 @@ from harness.shell import run
 
 TRACEFS = Path("/sys/kernel/tracing")
 EVENT = re.compile(r" (dfx_\w+): +(.*)")
+FIELD = re.compile(r'(\w+)=("(?:\\.|[^"\\])*"|\S*)')
+
+
+def _value(text):
+    if text.startswith('"'):
+        return ast.literal_eval(f"b{text}").decode("latin-1")
+    return None if text == "-" else int(text) if text.lstrip("-").isdigit() else text
+
+
+def fields(printed):
+    """The fields of a line that has nothing else. Decimal ones are integers, and `-` is None."""
+    found = FIELD.findall(printed)
+    assert " ".join(map("=".join, found)) == printed.rstrip(), printed
+    assert len(dict(found)) == len(found), f"a name is repeated in {printed}"
+    return {name: _value(text) for name, text in found}
 
 
 def parse(text):
-    """Each event as a dict of its fields, decimal ones as integers. `event` is its name."""
-    events = []
-    for name, printed in EVENT.findall(text):
-        fields = (field.split("=", 1) for field in printed.split())
-        numbered = {key: int(v) if v.lstrip("-").isdigit() else v for key, v in fields}
-        events.append({"event": name, **numbered})
-    return events
+    """Each event as a dict of its fields. `event` is its name."""
+    return [{"event": name, **fields(printed)} for name, printed in EVENT.findall(text)]
 
 
 def select(events, name, **fields):

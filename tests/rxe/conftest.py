@@ -7,7 +7,8 @@ from harness import links, rdma, reference
 from harness.scene import Scene
 
 LIFECYCLE = {"qps_created", "qps_destroyed", "mrs_registered", "mrs_deregistered"}
-FAULT_COUNTERS = set(reference.port_counters()) - LIFECYCLE
+# Whether a fault is suppressed depends on the tests before it.
+FAULT_COUNTERS = set(reference.port_counters()) - LIFECYCLE - {"faults_suppressed"}
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pyverbs import enums as e
 from harness import links, module, rdma, reference, trace
 from harness.shell import attempt
 from harness.verbs import SEND, WRITE
-from harness.wait import wait_for
+from harness.wait import wait_equal, wait_for
 
 
 def test_without_hw_counters(bare, open_device):
@@ -58,4 +58,5 @@ def test_without_the_datapath(bare, open_device):
         assert bind.returncode
 
         device.context.close()
-        assert {event["event"] for event in events()} == set(reference.events(datapath=False))
+        expected = {*reference.events(datapath=False), "dfx_fault"}
+        wait_equal(lambda: {event["event"] for event in events()}, expected)

@@ -6,14 +6,18 @@
 #[path = "../../rust/diag/mod.rs"]
 mod diag;
 
+mod connection;
 mod counts;
 mod drops;
+mod fault;
 mod hns;
 mod random;
 mod record;
+mod refusal;
 mod rejection;
 mod request;
 mod ring;
 mod sequence;
+mod throttle;
 mod wait;
 mod wire;

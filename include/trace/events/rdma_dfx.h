@@ -347,6 +347,65 @@ TRACE_EVENT(dfx_ctx_query,
 		  __entry->number, __entry->err)
 );
 
+/*
+ * The fields come as the text that is shown: quoted where needed, and "-" for
+ * none. The three numbers come once more for filters, with 0 for none.
+ */
+TRACE_EVENT(dfx_fault,
+	TP_PROTO(s64 time, u32 pid, u32 qpn, u32 peer_qpn, const char *const *text),
+	TP_ARGS(time, pid, qpn, peer_qpn, text),
+	TP_STRUCT__entry(
+		__field(s64, time)
+		__field(u32, pid)
+		__field(u32, qpn)
+		__field(u32, peer_qpn)
+		__string(dev, text[0])
+		__string(kind, text[1])
+		__string(pid_text, text[2])
+		__string(comm, text[3])
+		__string(qpn_text, text[4])
+		__string(peer, text[5])
+		__string(peer_qpn_text, text[6])
+		__string(cause, text[7])
+		__string(detail, text[8])
+		__string(info, text[9])
+	),
+	TP_fast_assign(
+		__entry->time = time;
+		__entry->pid = pid;
+		__entry->qpn = qpn;
+		__entry->peer_qpn = peer_qpn;
+		__assign_str(dev);
+		__assign_str(kind);
+		__assign_str(pid_text);
+		__assign_str(comm);
+		__assign_str(qpn_text);
+		__assign_str(peer);
+		__assign_str(peer_qpn_text);
+		__assign_str(cause);
+		__assign_str(detail);
+		__assign_str(info);
+	),
+	TP_printk("time=%lld dev=%s kind=%s pid=%s comm=%s qpn=%s peer=%s peer_qpn=%s cause=%s detail=%s info=%s",
+		  __entry->time, __get_str(dev), __get_str(kind), __get_str(pid_text),
+		  __get_str(comm), __get_str(qpn_text), __get_str(peer), __get_str(peer_qpn_text),
+		  __get_str(cause), __get_str(detail), __get_str(info))
+);
+
+TRACE_EVENT(dfx_suppressed,
+	TP_PROTO(s64 time, u64 faults),
+	TP_ARGS(time, faults),
+	TP_STRUCT__entry(
+		__field(s64, time)
+		__field(u64, faults)
+	),
+	TP_fast_assign(
+		__entry->time = time;
+		__entry->faults = faults;
+	),
+	TP_printk("time=%lld faults=%llu", __entry->time, __entry->faults)
+);
+
 #endif /* _TRACE_RDMA_DFX_H */
 
 #include <trace/define_trace.h>

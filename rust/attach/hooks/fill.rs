@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The hooks that answer `rdma res show` for QPs, MRs, CQs and SRQs.
+//! The hooks that answer `rdma res show` for QPs, MRs, CQs, SRQs and cm_ids.
 
 use kernel::{error::from_result, prelude::*};
 
 use crate::attach::{
     call::Call,
-    details,
+    cm_table, details,
     observer::{Dumped, Observer},
 };
 use crate::base::live::{read, Live};
 use crate::ib::{
     attributes::Attributes,
+    cm_id::CmIds,
     cq::Cqs,
     device::Brand,
     mr::Mrs,
@@ -28,10 +29,41 @@ type FillOp<T> = Option<unsafe extern "C" fn(*mut sk_buff, *mut T) -> c_int>;
 trait Filled: Kind + Sized {
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw>;
 
+    fn describe<O: Observer>(object: Listed<'_, Self, O::Driver>, by: &O, out: &mut Attributes<'_>);
+}
+
+/// One of those that the observer answers for.
+trait Observed: Kind + Sized {
+    fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw>;
+
     fn dumped<D: Brand>(object: Listed<'_, Self, D>) -> Dumped<'_, D>;
 }
 
-impl Filled for Qps {
+impl<K: Observed> Filled for K {
+    fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw> {
+        <K as Observed>::driver_op(ops)
+    }
+
+    fn describe<O: Observer>(
+        object: Listed<'_, Self, O::Driver>,
+        by: &O,
+        out: &mut Attributes<'_>,
+    ) {
+        by.describe(K::dumped(object), out);
+    }
+}
+
+impl Filled for CmIds {
+    fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw> {
+        read!(ops, fill_res_cm_id_entry)
+    }
+
+    fn describe<O: Observer>(id: Listed<'_, Self, O::Driver>, _: &O, out: &mut Attributes<'_>) {
+        cm_table::describe(id.object(), &mut |name, value| out.put(name, value));
+    }
+}
+
+impl Observed for Qps {
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw> {
         read!(ops, fill_res_qp_entry)
     }
@@ -41,7 +73,7 @@ impl Filled for Qps {
     }
 }
 
-impl Filled for Mrs {
+impl Observed for Mrs {
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw> {
         read!(ops, fill_res_mr_entry)
     }
@@ -51,7 +83,7 @@ impl Filled for Mrs {
     }
 }
 
-impl Filled for Cqs {
+impl Observed for Cqs {
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw> {
         read!(ops, fill_res_cq_entry)
     }
@@ -61,7 +93,7 @@ impl Filled for Cqs {
     }
 }
 
-impl Filled for Srqs {
+impl Observed for Srqs {
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw> {
         read!(ops, fill_res_srq_entry)
     }
@@ -77,6 +109,7 @@ pub(in crate::attach) fn hook<O: Observer>(ops: &mut ib_device_ops) {
     ops.fill_res_mr_entry = Some(fill_entry::<O, Mrs>);
     ops.fill_res_cq_entry = Some(fill_entry::<O, Cqs>);
     ops.fill_res_srq_entry = Some(fill_entry::<O, Srqs>);
+    ops.fill_res_cm_id_entry = Some(fill_entry::<O, CmIds>);
     ops.fill_res_qp_entry_raw.get_or_insert(fill_raw::<O, Qps>);
     ops.fill_res_mr_entry_raw.get_or_insert(fill_raw::<O, Mrs>);
     ops.fill_res_cq_entry_raw.get_or_insert(fill_raw::<O, Cqs>);
@@ -114,7 +147,7 @@ unsafe extern "C" fn fill_entry<O: Observer, K: Filled>(
     let (Some(reply), Some(attachment), 0) = (reply, call.attachment(), ret) else {
         return ret;
     };
-    let describe = |out: &mut Attributes<'_>| attachment.observer.describe(K::dumped(object), out);
+    let describe = |out: &mut Attributes<'_>| K::describe(object, &attachment.observer, out);
     // SAFETY: A driver that returns 0 has added whole attributes.
     match unsafe { Attributes::nest(reply, driver_start, describe) } {
         Ok(()) => 0,
@@ -125,7 +158,7 @@ unsafe extern "C" fn fill_entry<O: Observer, K: Filled>(
 /// # Safety
 ///
 /// Only nldev may call it, as a `fill_res_*_entry_raw` op.
-unsafe extern "C" fn fill_raw<O: Observer, K: Filled>(
+unsafe extern "C" fn fill_raw<O: Observer, K: Observed>(
     message: *mut sk_buff,
     raw: *mut K::Raw,
 ) -> c_int {

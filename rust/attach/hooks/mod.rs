@@ -8,5 +8,8 @@
 pub(super) mod counter_set;
 pub(super) mod fill;
 mod mr;
+mod pd;
+mod qp;
+mod queues;
 pub(super) mod stats;
 pub(super) mod verbs;

@@ -69,6 +69,10 @@ impl Driver for Hns {
     fn qp_state(qp: Qp<'_, Self>) -> QpState {
         state_from_raw(read!(hns_qp(qp), state).into())
     }
+
+    fn srq_capacity(srq: Srq<'_, Self>) -> Option<u32> {
+        Some(read!(hns_srq(srq), wqe_cnt))
+    }
 }
 
 static_assert!(offset_of!(hns_roce_dev, ib_dev) == 0);

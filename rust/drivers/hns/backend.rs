@@ -14,9 +14,9 @@ use crate::attach::{
     probe_group::ProbeChoice,
     qp_table::QpTable,
 };
-use crate::diag::{counts::Sight, hns::decode, value::Put, verbs::QpState};
+use crate::diag::{column::Gid, counts::Sight, hns::decode, value::Put, verbs::QpState};
 use crate::features::{
-    backend::{Backend, Buffers},
+    backend::{Backend, Buffers, Peer},
     watch::QpWatch,
 };
 use crate::ib::{
@@ -76,15 +76,21 @@ impl Backend for HnsBackend {
         Tracking::default()
     }
 
-    fn dest_qpn(_: Qp<'_, Hns>, tracking: &Tracking) -> Option<u32> {
-        Some(tracking.dest_qpn.get()).filter(|&qpn| qpn != 0)
+    fn peer(_: Qp<'_, Hns>, tracking: &Tracking) -> Peer {
+        Peer {
+            address: tracking.dgid(),
+            qpn: Some(tracking.dest_qpn.get()).filter(|&qpn| qpn != 0),
+            heard_ms: None,
+        }
     }
 
     fn qp_modified(_: Qp<'_, Hns>, tracking: &Tracking, change: &Modification) {
         if change.to == QpState::Reset {
             tracking.dest_qpn.set(0);
+            tracking.set_dgid(Gid::default());
         }
         change.dest_qpn.inspect(|&qpn| tracking.dest_qpn.set(qpn));
+        change.dgid.inspect(|&gid| tracking.set_dgid(gid));
     }
 
     fn qp_buffers(qp: Qp<'_, Hns>) -> Buffers {

@@ -5,7 +5,7 @@
 use super::access::Hns;
 use crate::attach::qp_table::QpTable;
 use crate::base::shared::Shared;
-use crate::diag::evidence::FatalEvent;
+use crate::diag::{column::Gid, evidence::FatalEvent};
 use crate::features::watch::QpWatch;
 use crate::sys;
 
@@ -61,8 +61,24 @@ pub(crate) struct HnsBackend {
 /// What we track for one hns QP.
 #[derive(Default)]
 pub(crate) struct Tracking {
-    /// The driver keeps the peer's QPN only in the hardware. This is 0 unless we saw it set.
+    /// The driver keeps the peer only in the hardware. Each of these is 0 unless we saw it set.
     pub(super) dest_qpn: Shared<u32>,
+    dgid: [Shared<u64>; 2],
+}
+
+impl Tracking {
+    /// The peer's address, if we saw it set.
+    pub(super) fn dgid(&self) -> Option<Gid> {
+        let [high, low] = self.dgid.each_ref().map(|half| u128::from(half.get()));
+        Some(Gid(((high << 64) | low).to_be_bytes())).filter(|&gid| gid != Gid::default())
+    }
+
+    /// Notes it. The default forgets it.
+    pub(super) fn set_dgid(&self, gid: Gid) {
+        let ([high, low], gid) = (&self.dgid, u128::from_be_bytes(gid.0));
+        high.set((gid >> 64) as u64);
+        low.set(gid as u64);
+    }
 }
 
 /// The watches of every hns QP.

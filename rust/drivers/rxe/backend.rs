@@ -26,9 +26,9 @@ use crate::attach::{
 use crate::base::{live::read, rcu::Rcu};
 use crate::diag::{
     counts::Sight, evidence::Evidence, field::Report, record::Record, value::Put, verbs::QpState,
-    wire::Psn,
+    wait::SendQueue, wire::Psn,
 };
-use crate::features::backend::{Backend, Buffers};
+use crate::features::backend::{Backend, Buffers, Peer};
 use crate::ib::{
     cq::Cq,
     qp::{Modification, Qp, QpAttribute},
@@ -69,8 +69,19 @@ impl Backend for RxeBackend {
         evidence::recall(RxeQp(qp))
     }
 
-    fn dest_qpn(qp: Qp<'_, Rxe>, _: &Tracking) -> Option<u32> {
-        Path::of_qp(RxeQp(qp)).map(|_| read!(RxeQp(qp), attr.dest_qp_num))
+    fn peer(qp: Qp<'_, Rxe>, tracking: &Tracking) -> Peer {
+        let path = Path::of_qp(RxeQp(qp));
+        Peer {
+            address: path.map(|path| path.dgid),
+            qpn: path.map(|_| read!(RxeQp(qp), attr.dest_qp_num)),
+            heard_ms: tracking.heard.latest().map(|tick| tick.elapsed_ms()),
+        }
+    }
+
+    fn send_queue(qp: Qp<'_, Rxe>, watch: &RxeWatch) -> Option<SendQueue> {
+        let ring = RxeQp(qp).send_queue().ring();
+        (watch.tracking.sees_packets && ring.used() > 0)
+            .then(|| send_queue::sample(RxeQp(qp), watch, ring))
     }
 
     fn qp_modified(qp: Qp<'_, Rxe>, tracking: &Tracking, change: &Modification) {

@@ -9,13 +9,17 @@ use core::mem::offset_of;
 use kernel::{container_of, prelude::*};
 
 use crate::base::live::{part, read, Live};
-use crate::diag::verbs::{Access, QpState};
+use crate::diag::{
+    refusal::sizes::Limits,
+    verbs::{Access, QpState},
+};
 use crate::ib::{
     device::{Brand, Device},
     driver::{Build, Driver, ObjectSizes},
     mr::DriverMr,
     pd::Pd,
     qp::{state_from_raw, Qp},
+    srq::Srq,
 };
 use crate::sys::{self, rxe_dev, rxe_mr, rxe_pd, rxe_qp};
 
@@ -55,6 +59,25 @@ impl Driver for Rxe {
 
     fn qp_state(qp: Qp<'_, Self>) -> QpState {
         state_from_raw(read!(rxe_qp_of(qp), attr.qp_state))
+    }
+
+    fn bound_windows(mr: DriverMr<'_, Self>) -> u32 {
+        read!(rxe_mr_of(mr), num_mw.counter).unsigned_abs()
+    }
+
+    fn srq_capacity(srq: Srq<'_, Self>) -> Option<u32> {
+        // SAFETY: By its brand, it lies in such a structure.
+        let srq = unsafe { Live::new(container_of!(srq.as_ptr(), sys::rxe_srq, ibsrq)) };
+        Some(read!(srq, rq.max_wr).unsigned_abs())
+    }
+
+    fn enforced(device: Device<'_, Self>, told: Limits) -> Limits {
+        Limits {
+            inline_data: Some(read!(rxe_dev_of(device), max_inline_data).unsigned_abs()),
+            peer_reads: None,
+            ack_timeout: Some(31),
+            ..told
+        }
     }
 }
 

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Following each of rdma_cm's identifiers, through its tracepoints and its calls that fail.
+
+use kernel::prelude::*;
+
+use super::{
+    attachment::with_attached,
+    cm_table::{self, Forget},
+    module_tracepoints::{Listening, Tracepoints},
+    probe::Function,
+    return_probe::{Failed, ReturnProbe},
+    settings::SETTINGS,
+};
+use crate::base::{
+    live::{read, Live},
+    rcu::Rcu,
+    task_notes::TaskNotes,
+};
+use crate::diag::{
+    column::Gid,
+    connection::{CmEvent, Step, Unheard},
+    words::Word,
+};
+use crate::ib::{cm_id::CmId, requests::errno};
+use crate::sys;
+
+/// The module that holds rdma_cm.
+pub(super) const MODULE: &str = "rdma_cm";
+const BUILT_IN: bool = cfg!(CONFIG_INFINIBAND = "y");
+
+/// The tasks that have a peer's request in hand, and have not found a listener for it yet.
+static SEEKING: TaskNotes = TaskNotes::new();
+
+/// It is for task context only.
+fn follow(id: CmId<'_>, step: Step, rcu: Rcu<'_>) {
+    let fault = cm_table::take(id, step, rcu);
+    let Some(device) = id.device_address() else {
+        fault
+            .zip(SETTINGS.as_ref())
+            .inspect(|(fault, it)| (it.stray_fault)(fault));
+        return;
+    };
+    with_attached(device, rcu, |device, attachment| {
+        fault.inspect(|fault| attachment.fault(device, fault));
+        if let Some(detail) = step.ending() {
+            // SAFETY: It is that device's attachment. rdma_cm does not let a device go while any
+            // cm_id is bound to it, and takes these steps only for such a one.
+            unsafe { attachment.connection_ended(device, &id.ends(), detail) };
+        }
+    });
+}
+
+/// # Safety
+///
+/// Only the tracepoint `cm_event_handler` may call it.
+unsafe extern "C" fn on_event(_: *mut c_void, id: *const c_void, event: *const sys::rdma_cm_event) {
+    // SAFETY: rdma_cm holds both.
+    let (id, event) = unsafe { (CmId::from_raw(id.cast()), Live::new(event)) };
+    let kind = CmEvent::from_number(read!(event, event)).filter(|_| !id.is_listening());
+    if let Some(kind) = kind {
+        Rcu::read(|rcu| follow(id, Step::Event(kind, read!(event, status)), rcu));
+    }
+    // Whatever becomes of a request now, it has found a listener.
+    if kind == Some(CmEvent::ConnectRequest) {
+        SEEKING.set(false);
+    }
+}
+
+/// Gives the address of a listener for a tracepoint whose one argument is a cm_id.
+macro_rules! listener {
+    ($step:ident) => {{
+        /// # Safety
+        ///
+        /// Only such a tracepoint may call it.
+        unsafe extern "C" fn listener(_: *mut c_void, id: *const c_void) {
+            // SAFETY: rdma_cm holds it.
+            let id = unsafe { CmId::from_raw(id.cast()) };
+            Rcu::read(|rcu| follow(id, Step::$step, rcu));
+        }
+        || listener as *mut c_void
+    }};
+}
+
+/// The end of a cm_id comes first, so that we see the end of whichever we see.
+static TRACEPOINTS: Tracepoints = Tracepoints {
+    module: if BUILT_IN { None } else { Some(MODULE) },
+    listeners: &[
+        (c"cm_id_destroy", listener!(Destroyed)),
+        (c"cm_send_rtu", listener!(Confirms)),
+        (c"cm_send_sidr_rep", listener!(Confirms)),
+        (c"cm_send_rej", listener!(Rejects)),
+        (c"cm_disconnect", listener!(Disconnects)),
+        (c"cm_event_handler", || on_event as *mut c_void),
+        (c"cm_send_req", listener!(Asks)),
+        (c"cm_send_rep", listener!(Asks)),
+        (c"cm_send_sidr_req", listener!(Asks)),
+    ],
+};
+
+/// A probe on an exported function whose first argument is a cm_id.
+macro_rules! call {
+    ($name:literal, $event:ident) => {
+        ReturnProbe::new(Function::new(MODULE, BUILT_IN, $name), |call| {
+            // SAFETY: The call has failed, so its caller still has the cm_id.
+            let id = unsafe { CmId::from_raw(call.arguments[0] as *const _) };
+            follow(
+                id,
+                Step::CallFailed(CmEvent::$event, call.error.to_errno()),
+                call.rcu,
+            );
+        })
+    };
+}
+
+/// The calls that can fail at once, and then give no event.
+pub(super) static PROBES: &[ReturnProbe] = &[
+    call!("rdma_resolve_addr", AddressError),
+    call!("rdma_resolve_route", RouteError),
+    call!("rdma_connect_ece", ConnectError),
+    call!("rdma_connect", ConnectError),
+    call!("rdma_connect_locked", ConnectError),
+    ReturnProbe {
+        function: Function::new(MODULE, BUILT_IN, "cma_ib_req_handler"),
+        begin: |_| {
+            SEEKING.set(true);
+            Some(0)
+        },
+        failed: turned_away,
+    },
+];
+
+/// rdma_cm has turned a request away, though somebody listens on its port.
+///
+/// # Safety
+///
+/// It must be a call of `cma_ib_req_handler`, which is an `ib_cm_handler`.
+unsafe fn turned_away(call: Failed<'_>) {
+    let [id, event, _] = call.arguments;
+    // SAFETY: ib_cm holds both until it has seen the result.
+    let (id, event) = unsafe {
+        (
+            Live::new(id as *const sys::ib_cm_id),
+            Live::new(event as *const sys::ib_cm_event),
+        )
+    };
+    if read!(event, event) != sys::IB_CM_REQ_RECEIVED || !SEEKING.is_set() {
+        return;
+    }
+    // SAFETY: This is the member for that event, whose path ib_cm holds. A GID is plain bytes.
+    let request = unsafe {
+        let path = Live::new(read!(event, param.req_rcvd.primary_path));
+        Unheard {
+            service_id: u64::from_be(read!(id, service_id)),
+            source: Gid(read!(path, sgid.raw)),
+            peer: Gid(read!(path, dgid.raw)),
+            peer_qpn: read!(event, param.req_rcvd.remote_qpn),
+        }
+    };
+    with_attached(read!(id, device).addr(), call.rcu, |device, attachment| {
+        request
+            .fault(Some(errno(call.error)))
+            .inspect(|fault| attachment.fault(device, fault));
+    });
+}
+
+/// Listens to rdma_cm until it is dropped.
+pub(super) struct Connections {
+    // They are dropped in this order.
+    _listening: Listening,
+    _forget: Forget,
+}
+
+impl Connections {
+    /// # Safety
+    ///
+    /// The result must be dropped before our module goes.
+    pub(super) unsafe fn follow() -> Result<Self> {
+        Ok(Self {
+            // SAFETY: By the contract, and the listeners fit their tracepoints.
+            _listening: unsafe { Listening::start(&TRACEPOINTS) }?,
+            _forget: Forget,
+        })
+    }
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A process's verb that is refused where no hook of ours sees it: by uverbs, or by the core.
+//!
+//! uverbs takes the address of each of these functions, so their arguments are as declared.
+
+use super::{
+    attachment::ATTACHMENTS,
+    probe::Function,
+    return_probe::{Failed, ReturnProbe},
+};
+use crate::base::{
+    live::{part, read, Live},
+    process,
+};
+use crate::diag::refusal::{Refusal, VerbName};
+use crate::ib::{
+    requests::errno,
+    restrack::id_of,
+    uverbs::{Case, Request},
+};
+use crate::sys;
+
+/// The module that holds the functions.
+pub(super) const MODULE: &str = "ib_uverbs";
+
+const fn function(name: &'static str) -> Function {
+    Function::new(MODULE, cfg!(CONFIG_INFINIBAND_USER_ACCESS = "y"), name)
+}
+
+/// A probe on a handler of a command or a method, whose one argument is the request.
+macro_rules! handler {
+    ($name:literal, $verb:ident, $check:expr) => {
+        // SAFETY: It is a call of that handler.
+        ReturnProbe::new(function($name), |call| unsafe {
+            explain(call, call.arguments[0], VerbName::$verb, $check)
+        })
+    };
+}
+
+/// A probe on a function that destroys an object, whose arguments are (uobject, why, request).
+macro_rules! destructor {
+    ($name:literal, $verb:ident, $object:ident) => {
+        ReturnProbe {
+            // When a file is closed, uverbs tries its objects over and over until all are gone.
+            begin: |[_, why, _]| (why as u32 == sys::RDMA_REMOVE_DESTROY).then_some(0),
+            // SAFETY: It is a call of that function. It has failed, so the uobject still has its
+            // object, which is of that type, and the caller has locked both.
+            ..ReturnProbe::new(function($name), |call| unsafe {
+                let [uobject, _, request] = call.arguments;
+                let object = read!(Live::new(uobject as *const sys::ib_uobject), object);
+                let object = Live::new(object.cast::<sys::$object>());
+                explain(call, request, VerbName::$verb, |case| {
+                    let refusal = &mut case.refusal;
+                    refusal.name_object(id_of(part!(object, res)));
+                    refusal.check_unused(read!(object, usecnt.counter).unsigned_abs());
+                    Some(())
+                })
+            })
+        }
+    };
+}
+
+/// Every such function.
+#[rustfmt::skip]
+pub(super) static PROBES: &[ReturnProbe] = &[
+    handler!("ib_uverbs_reg_mr", RegisterMr, |case| case.register()),
+    handler!("ib_uverbs_handler_UVERBS_METHOD_REG_MR", RegisterMr, |case| case.register_by_method()),
+    handler!("ib_uverbs_rereg_mr", ReregisterMr, |case| case.reregister()),
+    handler!("ib_uverbs_create_qp", CreateQp, |_| None),
+    handler!("ib_uverbs_ex_create_qp", CreateQp, |_| None),
+    handler!("ib_uverbs_handler_UVERBS_METHOD_QP_CREATE", CreateQp, |_| None),
+    handler!("ib_uverbs_modify_qp", ModifyQp, |case| case.modify_qp()),
+    handler!("ib_uverbs_ex_modify_qp", ModifyQp, |case| case.modify_qp()),
+    handler!("ib_uverbs_create_cq", CreateCq, |case| case.create_cq()),
+    handler!("ib_uverbs_ex_create_cq", CreateCq, |case| case.create_cq_extended()),
+    handler!("ib_uverbs_handler_UVERBS_METHOD_CQ_CREATE", CreateCq, |case| case.create_cq_by_method()),
+    handler!("ib_uverbs_resize_cq", ResizeCq, |case| case.resize_cq()),
+    handler!("ib_uverbs_create_srq", CreateSrq, |_| None),
+    handler!("ib_uverbs_handler_UVERBS_METHOD_SRQ_CREATE", CreateSrq, |_| None),
+    handler!("ib_uverbs_create_ah", CreateAh, |case| case.create_ah()),
+    destructor!("uverbs_free_pd", DeallocPd, ib_pd),
+    destructor!("uverbs_free_qp", DestroyQp, ib_qp),
+    destructor!("uverbs_free_cq", DestroyCq, ib_cq),
+    destructor!("uverbs_free_srq", DestroySrq, ib_srq),
+];
+
+/// Reports the refusal, with whatever reason `check` can find.
+///
+/// # Safety
+///
+/// `request` must be the address of the request that the failed call was serving.
+unsafe fn explain(
+    call: Failed<'_>,
+    request: usize,
+    verb: VerbName,
+    check: impl FnOnce(&mut Case<'_>) -> Option<()>,
+) {
+    // SAFETY: By the contract, and uverbs holds the device for the whole of a request.
+    let request = unsafe { Request::from_raw(request as *const _) };
+    let Some(device) = request.device() else {
+        return;
+    };
+    let Some(attachment) = ATTACHMENTS.get(device.address(), call.rcu) else {
+        return;
+    };
+    let mut case = Case {
+        request,
+        device,
+        limits: attachment.limits(),
+        qpn_at: &|address| attachment.qpn_at(address, call.rcu),
+        refusal: Refusal::new(verb, errno(call.error), process::current()),
+    };
+    check(&mut case);
+    if let Some(fault) = case.refusal.into_fault() {
+        attachment.fault(device, &fault);
+    }
+}

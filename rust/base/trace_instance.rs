@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A tracefs instance that belongs to the module.
+
+use core::ptr::NonNull;
+
+use kernel::{error::to_result, page::PAGE_SIZE, prelude::*};
+
+use crate::sys;
+
+/// An instance that records some of our events, until this is dropped.
+///
+/// # Invariants
+///
+/// We hold a reference on the instance.
+pub(crate) struct TraceInstance(NonNull<sys::trace_array>);
+
+// SAFETY: The tracing core has its own locks, and takes calls from any thread.
+unsafe impl Send for TraceInstance {}
+// SAFETY: A shared reference to it allows nothing.
+unsafe impl Sync for TraceInstance {}
+
+impl TraceInstance {
+    /// Makes or takes over the instance that is named after a system of events.
+    ///
+    /// The pages of each CPU's ring come to at most `bytes`.
+    pub(crate) fn open(system: &CStr, events: &[&CStr], bytes: usize) -> Result<Self> {
+        /// This is more than the header of a page takes.
+        const HEADER: usize = 32;
+
+        let system = system.as_char_ptr();
+        // SAFETY: Both strings are copied.
+        let raw = unsafe { sys::trace_array_get_by_name(system, system) };
+        let instance = Self(NonNull::new(raw).ok_or(ENOMEM)?);
+        // A ring has one more page, for its reader.
+        let payload = (bytes / PAGE_SIZE).saturating_sub(1) * (PAGE_SIZE - HEADER);
+        // SAFETY: We hold the instance, and may sleep.
+        to_result(unsafe { sys::rdma_dfx_resize_instance(raw, payload) })?;
+        for event in events {
+            // SAFETY: As above.
+            to_result(unsafe {
+                sys::trace_array_set_clr_event(raw, system, event.as_char_ptr(), true)
+            })?;
+        }
+        Ok(instance)
+    }
+}
+
+impl Drop for TraceInstance {
+    fn drop(&mut self) {
+        // SAFETY: This is our reference. The second call uses the pointer only if it is still that
+        // of an instance, and leaves one alone that somebody is reading.
+        unsafe {
+            sys::trace_array_put(self.0.as_ptr());
+            sys::trace_array_destroy(self.0.as_ptr());
+        }
+    }
+}

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Following an rdma_cm connection while it is being made, and judging why it was not.
+
+use super::{
+    cause::Detail,
+    column::Gid,
+    errno::Errno,
+    fault::{Fault, FaultKind, User, STUCK_MS},
+    value::{Put, Value},
+    words::{words, Word},
+};
+
+words! {
+    /// An event that rdma_cm gives to a program.
+    enum CmEvent: ("rdma_cm_event_type", None);
+    AddressResolved = 0 "addr_resolved",
+    AddressError = 1 "addr_error",
+    RouteResolved = 2 "route_resolved",
+    RouteError = 3 "route_error",
+    ConnectRequest = 4 "connect_request",
+    ConnectResponse = 5 "connect_response",
+    ConnectError = 6 "connect_error",
+    Unreachable = 7 "unreachable",
+    Rejected = 8 "rejected",
+    Established = 9 "established",
+    Disconnected = 10 "disconnected",
+    DeviceRemoval = 11 "device_removal",
+    MulticastJoin = 12 "multicast_join",
+    MulticastError = 13 "multicast_error",
+    AddressChange = 14 "addr_change",
+    TimewaitExit = 15 "timewait_exit",
+}
+
+words! {
+    /// Whose turn it is in a connection that is being made.
+    enum CmWait: ("rdma_dfx_cm_wait", None);
+    Peer = 1 "peer",
+    Application = 2 "application",
+}
+
+words! {
+    /// Why a connection was not made. Documentation/faults.md defines each.
+    enum CmReason: ("rdma_dfx_cm_reason", None);
+    Unknown = 1 "unknown",
+    NoListener = 2 "no_listener",
+    ByApplication = 3 "by_application",
+    Timeout = 4 "timeout",
+    StaleConnection = 5 "stale_connection",
+    NoRoute = 6 "no_route",
+    NoDevice = 7 "no_device",
+    NoAnswer = 8 "no_answer",
+    NotAccepted = 9 "not_accepted",
+}
+
+/// The number of the reason with which a request for a port without a listener is rejected.
+pub(crate) const REJECT_NO_LISTENER: i32 = 8;
+
+impl CmReason {
+    /// A status is an errno if it is negative, and otherwise a number from the peer.
+    fn of(event: CmEvent, status: i32) -> Self {
+        match (event, status) {
+            (CmEvent::Rejected, 4) => Self::Timeout,
+            (CmEvent::Rejected, REJECT_NO_LISTENER) => Self::NoListener,
+            (CmEvent::Rejected, 10) => Self::StaleConnection,
+            (CmEvent::Rejected, 28) => Self::ByApplication,
+            // This is how the look-up of a UD service ends.
+            (CmEvent::Unreachable, 1) => Self::NoListener,
+            (CmEvent::Unreachable, 2) => Self::ByApplication,
+            (_, 0..) => Self::Unknown,
+            _ => match Errno(status.unsigned_abs()) {
+                Errno::TIMED_OUT => Self::Timeout,
+                Errno::NO_NETWORK | Errno::NO_HOST => Self::NoRoute,
+                Errno::NO_DEVICE if event == CmEvent::AddressError => Self::NoDevice,
+                _ => Self::Unknown,
+            },
+        }
+    }
+}
+
+/// Something that happens to a cm_id.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Step {
+    /// Its program is given an event with this status.
+    Event(CmEvent, i32),
+    /// A call has failed at once, with the status that this event would have had.
+    CallFailed(CmEvent, i32),
+    /// It sends a request or a reply, which the peer must answer.
+    Asks,
+    /// It sends the last message of the exchange.
+    Confirms,
+    Rejects,
+    Disconnects,
+    Destroyed,
+}
+
+impl Step {
+    /// How it explains that the connection's QP is moved to ERR, if it does.
+    pub(crate) fn ending(self) -> Option<Detail> {
+        match self {
+            Self::Event(CmEvent::Rejected, _) | Self::Rejects => Some(Detail::CmRejected),
+            Self::Event(CmEvent::Disconnected, _) | Self::Disconnects => {
+                Some(Detail::CmDisconnected)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Who wants a connection, and with whom.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ends {
+    pub(crate) user: User,
+    pub(crate) qpn: Option<u32>,
+    /// Each end has an address and a port.
+    pub(crate) source: Option<(Gid, u16)>,
+    pub(crate) peer: Option<(Gid, u16)>,
+}
+
+/// How far a cm_id has come.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Progress {
+    last_event: Option<CmEvent>,
+    wait: Option<CmWait>,
+    /// It was made for a request from the peer.
+    is_passive: bool,
+    changed_ms: u64,
+}
+
+impl Progress {
+    /// The progress of a cm_id that we see for the first time.
+    pub(crate) fn new(now_ms: u64) -> Self {
+        Self {
+            changed_ms: now_ms,
+            ..Self::default()
+        }
+    }
+
+    /// Takes a step, and gives the fault that it is, if it is one.
+    pub(crate) fn take(
+        &mut self,
+        step: Step,
+        now_ms: u64,
+        ends: impl FnOnce() -> Ends,
+    ) -> Option<Fault> {
+        let before = *self;
+        if let Step::Event(event, _) = step {
+            self.last_event = Some(event);
+            self.is_passive |= event == CmEvent::ConnectRequest;
+        }
+        self.changed_ms = now_ms;
+        self.wait = match step {
+            Step::Asks => Some(CmWait::Peer),
+            Step::Event(CmEvent::ConnectRequest | CmEvent::ConnectResponse, _) => {
+                Some(CmWait::Application)
+            }
+            Step::Event(CmEvent::AddressChange, _) => before.wait,
+            _ => None,
+        };
+        before.judge(step, now_ms.saturating_sub(before.changed_ms), ends)
+    }
+
+    fn judge(&self, step: Step, waited_ms: u64, ends: impl FnOnce() -> Ends) -> Option<Fault> {
+        use CmEvent::{AddressError, ConnectError, Rejected, RouteError, Unreachable};
+
+        let (cause, reason, status) = match (step, self.wait) {
+            (Step::Event(event, status) | Step::CallFailed(event, status), _) => match event {
+                AddressError | RouteError | ConnectError | Unreachable | Rejected => {
+                    (event.word(), CmReason::of(event, status), status)
+                }
+                _ => return None,
+            },
+            (Step::Rejects, Some(CmWait::Application)) => {
+                (Rejected.word(), CmReason::ByApplication, 0)
+            }
+            (Step::Destroyed, Some(wait)) if waited_ms >= STUCK_MS => match wait {
+                CmWait::Peer => ("abandoned", CmReason::NoAnswer, 0),
+                CmWait::Application => ("abandoned", CmReason::NotAccepted, 0),
+            },
+            _ => return None,
+        };
+        let mut fault = ends().fault(self.is_passive, cause, reason);
+        match status {
+            0 => {}
+            1.. => fault.info.add("status", status),
+            _ => fault.info.add("errno", status.unsigned_abs()),
+        }
+        fault
+            .info
+            .add_known("waited_ms", self.wait.map(|_| waited_ms));
+        Some(fault)
+    }
+
+    /// Puts the attributes of its cm_id.
+    pub(crate) fn show(&self, now_ms: u64, put: Put<'_>) {
+        let words = [
+            ("last_event", self.last_event.map(Word::word)),
+            ("cm_wait", self.wait.map(Word::word)),
+        ];
+        for (name, word) in words {
+            word.inspect(|word| put(name.into(), Value::Text(word)));
+        }
+        let elapsed_ms = now_ms.saturating_sub(self.changed_ms);
+        put("state_ms".into(), Value::Count(elapsed_ms));
+    }
+}
+
+impl Ends {
+    fn fault(self, is_passive: bool, cause: &'static str, reason: CmReason) -> Fault {
+        let mut fault = Fault {
+            qpn: self.qpn,
+            peer: self.peer.map(|(address, _)| address),
+            cause: Some(cause),
+            detail: Some(reason.word()),
+            ..Fault::new(FaultKind::CmFailed, self.user)
+        };
+        // The listener's port is the one that both ends know the service by.
+        let (side, listener) = match is_passive {
+            true => ("passive", self.source),
+            false => ("active", self.peer),
+        };
+        fault.info.add("side", side);
+        fault.info.add_known("src", self.source.map(|it| it.0));
+        fault.info.add_known("port", listener.map(|it| it.1));
+        fault
+    }
+}
+
+/// A request from a peer that was rejected before any program heard of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Unheard {
+    pub(crate) service_id: u64,
+    pub(crate) source: Gid,
+    pub(crate) peer: Gid,
+    pub(crate) peer_qpn: u32,
+}
+
+impl Unheard {
+    /// Its fault, unless it asked for a service that is not one of rdma_cm's ports.
+    ///
+    /// `errno` is how rdma_cm's search for a listener has failed, if it came to one.
+    pub(crate) fn fault(self, errno: Option<Errno>) -> Option<Fault> {
+        let reason = match errno {
+            None | Some(Errno::INVALID) => CmReason::NoListener,
+            // The way back to the peer leaves by another link.
+            Some(Errno::NO_HOST) => CmReason::NoRoute,
+            Some(_) => CmReason::Unknown,
+        };
+        let ends = Ends {
+            source: Some((self.source, self.service_id as u16)),
+            peer: Some((self.peer, 0)),
+            ..Ends::default()
+        };
+        let mut fault = ends.fault(true, CmEvent::Rejected.word(), reason);
+        fault.peer_qpn = Some(self.peer_qpn);
+        fault.info.add_known("errno", errno.map(|it| it.0));
+        (self.service_id >> 24 == 1).then_some(fault)
+    }
+}

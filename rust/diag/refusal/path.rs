@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Ports and addresses that lead nowhere.
+
+use super::{Reason, Refusal};
+use crate::diag::{column::Gid, errno::Errno};
+
+/// A port that a request names.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Port {
+    pub(crate) number: u32,
+    pub(crate) exists: bool,
+    /// Its packets cannot do without a GRH, as on RoCE.
+    pub(crate) needs_grh: bool,
+}
+
+/// The global part of an address vector.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grh {
+    pub(crate) sgid_index: u8,
+    /// What the port's table has there.
+    pub(crate) sgid: Option<Gid>,
+    pub(crate) dgid: Gid,
+}
+
+/// The address vector of a QP or an AH.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AddressVector {
+    pub(crate) port: Port,
+    pub(crate) grh: Option<Grh>,
+}
+
+impl Refusal {
+    /// Checks that a port exists.
+    pub(crate) fn check_port(&mut self, port: Port) {
+        if let Some(info) = self.blame_invalid(Reason::BadPort, !port.exists) {
+            info.add("port", port.number);
+        }
+    }
+
+    /// Repeats the core's checks of an address vector, which come before any driver's.
+    pub(crate) fn check_address(&mut self, AddressVector { port, grh }: AddressVector) {
+        self.check_port(port);
+        self.blame_invalid(Reason::NoGrh, port.needs_grh && grh.is_none());
+        let Some(grh) = grh else {
+            return;
+        };
+        self.fault.info.add("sgid_idx", grh.sgid_index);
+        self.fault.info.add_known("sgid", grh.sgid);
+        self.fault.info.add("dgid", grh.dgid);
+        self.blame(Reason::NoSgid, grh.sgid.is_none());
+
+        let is_mixed = grh
+            .sgid
+            .is_some_and(|it| it.is_ipv4() != grh.dgid.is_ipv4());
+        self.blame_invalid(Reason::AddressFamily, is_mixed);
+        let is_unanswered = matches!(
+            self.errno,
+            Errno::TIMED_OUT | Errno::NO_NETWORK | Errno::NO_HOST
+        );
+        self.blame(Reason::Unreachable, is_unanswered);
+    }
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! An identifier of rdma_cm's, which stands for one end of a connection.
+
+use core::{marker::PhantomData, mem::offset_of, net::Ipv4Addr, ptr};
+
+use kernel::{bindings, prelude::*};
+
+use super::{
+    device::Brand,
+    restrack::{user_of, Kind},
+};
+use crate::base::live::{part, read, Live};
+use crate::diag::{column::Gid, connection::Ends};
+use crate::sys;
+
+// So a pointer to either is one to both.
+static_assert!(offset_of!(sys::rdma_id_private, id) == 0);
+
+/// A `struct rdma_id_private`.
+///
+/// # Invariants
+///
+/// rdma_cm has made it, and does not free it during `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct CmId<'a>(Live<'a, sys::rdma_id_private>, PhantomData<&'a ()>);
+
+impl CmId<'_> {
+    /// # Safety
+    ///
+    /// `raw` must meet the type's invariants.
+    pub(crate) unsafe fn from_raw(raw: *const sys::rdma_cm_id) -> Self {
+        // SAFETY: By the contract.
+        Self(unsafe { Live::new(raw.cast()) }, PhantomData)
+    }
+
+    /// A number that no other cm_id has while this one exists.
+    pub(crate) fn address(self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// The address of its device, if it is bound to one. Nothing keeps that alive.
+    pub(crate) fn device_address(self) -> Option<usize> {
+        Some(read!(self.0, id.device).addr()).filter(|&address| address != 0)
+    }
+
+    /// Whether it waits for requests, each of which gets a cm_id of its own.
+    pub(crate) fn is_listening(self) -> bool {
+        read!(self.0, state) == sys::RDMA_CM_LISTEN
+    }
+
+    /// Who wants the connection, and with whom. A process can name any QPN as its own.
+    pub(crate) fn ends(self) -> Ends {
+        let addresses = part!(self.0, id.route.addr);
+        Ends {
+            user: user_of(part!(self.0, res)),
+            qpn: Some(read!(self.0, qp_num)).filter(|&qpn| qpn != 0),
+            source: socket_address(part!(addresses, src_addr)),
+            peer: socket_address(part!(addresses, dst_addr)),
+        }
+    }
+}
+
+/// The address and the port in a socket address, if it is one of IP's and not a wildcard.
+fn socket_address(storage: Live<'_, sys::__kernel_sockaddr_storage>) -> Option<(Gid, u16)> {
+    // SAFETY: The storage is plain bytes, and longer than this.
+    let bytes = unsafe { Live::new(storage.as_ptr().cast::<[u8; 24]>()) }.get();
+    let [family_0, family_1, port_0, port_1, a, b, c, d, v6 @ ..] = bytes;
+    let (address, is_wildcard) = match u16::from_ne_bytes([family_0, family_1]).into() {
+        bindings::AF_INET => (Ipv4Addr::new(a, b, c, d).into(), [a, b, c, d] == [0; 4]),
+        bindings::AF_INET6 => (Gid(v6), v6 == [0; 16]),
+        _ => return None,
+    };
+    (!is_wildcard).then_some((address, u16::from_be_bytes([port_0, port_1])))
+}
+
+/// cm_ids as a [`Kind`].
+pub(crate) enum CmIds {}
+
+// SAFETY: Each `rdma_cm_id` is the start of the structure that holds its entry.
+unsafe impl Kind for CmIds {
+    type Raw = sys::rdma_cm_id;
+    type Object<'a, D: Brand> = CmId<'a>;
+
+    const TYPE: sys::rdma_restrack_type = sys::RDMA_RESTRACK_CM_ID;
+    const ENTRY: usize = offset_of!(sys::rdma_id_private, res);
+
+    fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
+        read!(raw, device)
+    }
+
+    fn uobject(_: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
+        ptr::null_mut()
+    }
+
+    unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Self::Object<'a, D> {
+        // SAFETY: By the contract.
+        unsafe { CmId::from_raw(raw) }
+    }
+}

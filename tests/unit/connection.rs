@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+
+use crate::diag::connection::{
+    CmEvent::{self, *},
+    Ends, Progress,
+    Step::{self, *},
+};
+
+/// The cause and the detail of each fault among steps that are `gap_ms` apart.
+fn faults(gap_ms: u64, steps: &[Step]) -> Vec<(&'static str, &'static str)> {
+    let mut progress = Progress::new(0);
+    let timed = steps.iter().zip(1..);
+    timed
+        .filter_map(|(&step, nth)| progress.take(step, nth * gap_ms, Ends::default))
+        .map(|fault| (fault.cause.unwrap(), fault.detail.unwrap()))
+        .collect()
+}
+
+fn event(kind: CmEvent) -> Step {
+    Event(kind, 0)
+}
+
+#[test]
+fn a_connection_that_was_made_is_no_fault_however_slowly_it_went_or_ended() {
+    let active = [event(RouteResolved), Asks, event(ConnectResponse), Confirms];
+    let passive = [event(ConnectRequest), Asks, event(Established)];
+    // The peer never answered the wish to disconnect.
+    for end in [
+        &[Destroyed][..],
+        &[Disconnects, Event(Disconnected, -110), Destroyed],
+    ] {
+        assert_eq!(faults(9_000, &[&active, end].concat()), []);
+        assert_eq!(faults(9_000, &[&passive, end].concat()), []);
+    }
+}
+
+#[test]
+fn a_request_is_abandoned_only_after_a_second() {
+    assert_eq!(faults(999, &[Asks, Destroyed]), []);
+    assert_eq!(
+        faults(1_000, &[Asks, Destroyed]),
+        [("abandoned", "no_answer")]
+    );
+}
+
+#[test]
+fn a_request_that_has_failed_is_not_abandoned_as_well() {
+    let steps = [Asks, Event(Unreachable, -110), Destroyed];
+    assert_eq!(faults(9_000, &steps), [("unreachable", "timeout")]);
+}
+
+#[test]
+fn a_reject_that_rdma_cm_sends_by_itself_is_not_the_applications() {
+    let steps = [Asks, Rejects, Event(ConnectError, -22)];
+    assert_eq!(faults(1, &steps), [("connect_error", "unknown")]);
+}
