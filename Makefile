@@ -24,7 +24,7 @@ demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest tests/rxe tests/hns tests/safety tests/docs
+	@scripts/vm -- pytest tests/rxe tests/hns tests/faults tests/safety tests/docs
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
@@ -34,6 +34,7 @@ generate: ## derive the C header and the decoder's tables from rust/diag
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 -o /tmp/generate tools/generate/main.rs && /tmp/generate'
 
 rxe-suites := tests/rxe tests/docs/test_reference.py::test_rxe_attributes
+rxe-suites += $(addprefix tests/faults/test_,connections.py qps.py refused_verbs.py)
 
 test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
 	@scripts/vm -- pytest $(rxe-suites)

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The faults, as stock trace-cmd shows the history and as the kernel log has them."""
+
+import contextlib
+
+from pyverbs.pyverbs_error import PyverbsRDMAError
+
+from harness import trace
+from harness.job import killed_after
+from harness.shell import run
+from harness.verbs import RC, Device
+from harness.wait import wait_until
+
+INSTANCE = trace.TRACEFS / "instances/rdma_dfx"
+MARKER = "marker"
+LOG_PREFIX = "rdma_dfx: dfx_fault: "
+
+
+def _unpacked(event):
+    return event | {"info": trace.fields(event["info"] or "")}
+
+
+def text():
+    return run("trace-cmd", "show", "-B", "rdma_dfx")
+
+
+def clear():
+    (INSTANCE / "trace").write_text("")
+
+
+def flush(link, read=lambda: (INSTANCE / "trace").read_text()):
+    """Waits until every fault so far is written, by making one more that stays out of the log."""
+
+    def ask_too_much():
+        with contextlib.suppress(PyverbsRDMAError):
+            Device(link).endpoint(RC, max_inline_data=4096)
+        yield
+
+    def marked():
+        pid = killed_after(ask_too_much(), MARKER)[0].pid
+        with contextlib.suppress(AssertionError):
+            return wait_until(lambda: f"pid={pid} comm={MARKER} " in read(), deadline=2)
+
+    # After a storm the first marker may be left out.
+    wait_until(marked)
+
+
+def faults(link):
+    """Every fault in the history but the markers, with `info` as a dict."""
+    flush(link)
+    found = trace.select(trace.parse(text()), "dfx_fault")
+    return [_unpacked(fault) for fault in found if fault["comm"] != MARKER]
+
+
+def logged(kernel_log):
+    """The faults that the kernel has logged during this test, likewise."""
+    # /dev/kmsg doubles up on the escapes, where dmesg would not.
+    lines = [line.replace(r"\x5c", "\\") for line in kernel_log.messages()]
+    found = [line.removeprefix(LOG_PREFIX) for line in lines if line.startswith(LOG_PREFIX)]
+    return [_unpacked({"event": "dfx_fault", **trace.fields(line)}) for line in found]
+
+
+def having(found, **wanted):
+    return trace.select(found, "dfx_fault", **wanted)
+
+
+def assert_only(found, info=None, **wanted):
+    """There is one fault, with these fields and at least these figures. Returns it."""
+    assert len(found) == 1, found
+    (fault,) = found
+    assert {name: fault[name] for name in wanted} == wanted, fault
+    assert {name: fault["info"].get(name) for name in info or {}} == (info or {}), fault
+    return fault
