@@ -11,9 +11,12 @@ import pytest
 from pyverbs import enums as e
 
 from harness import hip08, rdma, reference, trace
+from harness.job import killed_after
 from harness.reference import names
 from harness.shell import run
+from harness.storms import refusals
 from harness.verbs import SEND, WRITE, Device, connect, poll
+from harness.wait import wait_until
 from hns.test_attributes import DRIVERS_OWN
 from hns.test_counters import HIP09_COUNTERS
 
@@ -131,9 +134,10 @@ def test_events(scene, hns):
             device.endpoint(srq=device.srq()).connect()
             for kind in hip08.QUERY:
                 device.resources(kind)
-        fired = events()
+        killed_after(refusals(scene.device.link, 200))
+        fired = wait_until(events, lambda found: trace.select(found, "dfx_suppressed"))
 
-    documented = reference.events() | reference.events(driver="hns")
+    documented = reference.events() | reference.events(driver="hns") | reference.fault_events()
     declared = {path.name for path in (trace.TRACEFS / "events/rdma_dfx").glob("*/")}
     assert_documented({event["event"] for event in fired}, documented, "events")
     assert_documented(declared, documented, "tracepoints")
@@ -154,6 +158,8 @@ def test_parameters():
         ("A failed QP", ("attributes.md", "`err_cause`")),
         ("The detail", ("attributes.md", "Details")),
         ("Dropped packets", ("counters.md", "Drops")),
+        ("A refused verb", ("faults.md", "Refused verbs")),
+        ("No connection", ("faults.md", "Connections")),
     ],
 )
 def test_troubleshooting_covers_every_diagnosis(advice, definitions):
