@@ -32,6 +32,13 @@ pub(crate) fn current() -> User {
     unsafe { user_of(current!().as_ptr().cast()) }
 }
 
+/// Whether the current process is to die as soon as it leaves the kernel.
+#[cfg_attr(not(hns), allow(dead_code, reason = "only hardware is slow to ask"))]
+pub(crate) fn is_being_killed() -> bool {
+    // SAFETY: It only reads the current task's fields.
+    unsafe { sys::rdma_dfx_fatal_signal_pending() }
+}
+
 /// What the current process has pinned and may pin, unless it has no limit.
 pub(crate) fn allowance() -> Option<Allowance> {
     // SAFETY: These only read the current task's fields.

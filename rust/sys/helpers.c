@@ -80,6 +80,11 @@ void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[T
 	memcpy(name, first->comm, TASK_COMM_LEN);
 }
 
+bool rdma_dfx_fatal_signal_pending(void)
+{
+	return fatal_signal_pending(current);
+}
+
 unsigned long rdma_dfx_pinned_pages(void)
 {
 	return current->mm ? atomic64_read(&current->mm->pinned_vm) : 0;

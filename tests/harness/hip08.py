@@ -62,7 +62,7 @@ def seen(what):
 
 
 @contextlib.contextmanager
-def fault(kind, opcode, count=1, skip=0):
+def fault(kind, opcode=0, count=1, skip=0):
     (CONTROLS / "fault").write_text(f"{kind} {opcode:x} {count} {skip}")
     try:
         yield

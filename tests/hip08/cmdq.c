@@ -28,6 +28,8 @@ void cmdq_request(void *unused, struct hns_roce_dev *driver, struct hns_roce_cmq
 	if (!model.driver)
 		meet_driver(driver);
 	model.commands_seen[opcode]++;
+	if (model.fault.kind == FAULT_DEAF)
+		return;
 
 	if (opcode == HNS_ROCE_OPC_POST_MB) {
 		mailbox_fault = mailbox_accept((void *)desc->data);

@@ -14,6 +14,7 @@ static int set_fault(const char *line)
 		[FAULT_ERROR] = "error",
 		[FAULT_TIMEOUT] = "timeout",
 		[FAULT_STALL] = "stall",
+		[FAULT_DEAF] = "deaf",
 	};
 	u32 count = 1, skip = 0;
 	char name[8] = "";
@@ -22,7 +23,7 @@ static int set_fault(const char *line)
 
 	fields = sscanf(line, "%7s %hhx %u %u", name, &opcode, &count, &skip);
 	kind = match_string(kinds, ARRAY_SIZE(kinds), name);
-	if (kind < 0 || (kind != FAULT_NONE && fields < 2))
+	if (kind < 0 || (kind != FAULT_NONE && kind != FAULT_DEAF && fields < 2))
 		return -EINVAL;
 
 	guard(spinlock_irqsave)(&model.lock);

@@ -29,6 +29,7 @@ enum model_fault {
 	FAULT_ERROR,	/* the mailbox completes with a bad status */
 	FAULT_TIMEOUT,	/* it is accepted and never completes */
 	FAULT_STALL,	/* the command queue does not take it */
+	FAULT_DEAF,	/* it takes no command of any kind */
 };
 
 enum model_reset_stage {

@@ -2,6 +2,7 @@
 """Mailboxes that fail, and resets."""
 
 import errno
+import subprocess
 
 import pytest
 
@@ -47,9 +48,48 @@ def test_a_failed_mailbox_spoils_only_its_object(device, fault, number):
         assert_second_query_fails(kind, fault, number)
 
 
-def test_so_does_one_that_times_out(device):
+@pytest.mark.parametrize(("fault", "number"), [("timeout", errno.EBUSY), ("deaf", errno.ETIMEDOUT)])
+def test_after_a_timeout_nothing_is_asked_until_a_mailbox_is_answered(device, fault, number):
     populate(device)
-    assert_second_query_fails("mr", "timeout", errno.EBUSY)
+    healthy = {kind: device.resources(kind) for kind in ("mr", "cq", "srq")}
+    with hip08.fault(fault, hip08.QUERY["mr"], count=100):
+        first, *rest = device.resources("mr")
+        assert first == failed("mr", healthy["mr"][0], number)
+        assert rest == [failed("mr", mr, errno.ETIMEDOUT) for mr in healthy["mr"][1:]]
+        commands = hip08.seen("commands")
+        for kind, objects in healthy.items():
+            assert device.resources(kind) == [failed(kind, it, errno.ETIMEDOUT) for it in objects]
+        assert hip08.seen("commands") == commands
+
+    device.cq()
+    assert device.resources("mr") == healthy["mr"]
+
+
+def test_a_dump_that_is_killed_asks_nothing_more(device):
+    def posted():
+        return hip08.seen("mailboxes")[hip08.QUERY["mr"]]
+
+    populate(device)
+    before = posted()
+    dump = ["rdma", "-dd", "res", "show", "mr", "dev", hip08.NAME]
+    with hip08.fault("timeout", hip08.QUERY["mr"], count=100), subprocess.Popen(dump) as process:
+        wait_until(lambda: posted() > before)
+        process.kill()
+        # Other mailboxes are answered all the while, so only the signal can spare the other MRs.
+        with repeating(lambda: attempt("rdma", "res", "show", "qp", "link", hip08.place("qp"))):
+            process.wait()
+    assert posted() == before + 1
+    device.cq()
+
+
+def test_our_counters_outlast_the_firmware(chip, link):
+    before = rdma.counters(link.name)
+    with hip08.fault("deaf"):
+        during = rdma.counters(link.name)
+        in_sysfs = int((rdma.counter_folder(link.name) / "qps_created").read_text())
+    assert in_sysfs == before["qps_created"]
+    # Only hip09 has counters in its firmware.
+    assert rdma.growth(before, during) == {"hip08": {}, "hip09": {"cmds": 1, "cmds_err": 1}}[chip]
 
 
 def test_the_core_ends_a_dump_when_its_own_query_fails(device):

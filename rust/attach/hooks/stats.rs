@@ -56,8 +56,14 @@ unsafe extern "C" fn get_hw_stats<O: Observer>(
     let Some(table) = attachment.counter_table(port).filter(is_ours) else {
         return filled;
     };
-    // After an error or a short count, what follows the gap would be taken for the driver's.
-    if !usize::try_from(filled).is_ok_and(|filled| filled >= table.port_range().start) {
+    let is_registering = usize::try_from(index) == Ok(table.set_range().end);
+    let is_usable = match usize::try_from(filled) {
+        // After a short count, what follows the gap would be taken for the driver's.
+        Ok(filled) => filled >= table.port_range().start,
+        // Ours matter most when the firmware is silent. The driver's then stay as they last were.
+        Err(_) => !is_registering,
+    };
+    if !is_usable {
         return filled;
     }
     // SAFETY: The core reads counters only while the device is registering or registered.

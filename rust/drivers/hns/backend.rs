@@ -113,16 +113,26 @@ impl Backend for HnsBackend {
                 }
                 let (chip, shape) = (access::chip(qp.device()), access::qp_shape(qp));
                 let doorbell = access::rq_doorbell(qp);
-                decode::qp(&access::query_qp(listed)?, chip, shape, doorbell, put);
+                let context = self
+                    .mailbox
+                    .ask(listed.registered(), || access::query_qp(listed))?;
+                decode::qp(&context, chip, shape, doorbell, put);
             }
-            Dumped::Mr(mr) => decode::mr(&access::query_mr(mr)?, mr.is_user(), put),
+            Dumped::Mr(mr) => {
+                let context = self.mailbox.ask(mr.registered(), || access::query_mr(mr))?;
+                decode::mr(&context, mr.is_user(), put);
+            }
             Dumped::Cq(cq) => {
                 let doorbell = access::cq_doorbell(cq.object());
-                decode::cq(&access::query_cq(cq)?, doorbell, put);
+                let context = self.mailbox.ask(cq.registered(), || access::query_cq(cq))?;
+                decode::cq(&context, doorbell, put);
             }
             Dumped::Srq(srq) => {
                 let doorbell = access::srq_doorbell(srq.object());
-                decode::srq(&access::query_srq(srq)?, doorbell, put);
+                let context = self
+                    .mailbox
+                    .ask(srq.registered(), || access::query_srq(srq))?;
+                decode::srq(&context, doorbell, put);
             }
         }
         Ok(())

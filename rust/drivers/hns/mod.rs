@@ -5,5 +5,6 @@
 mod access;
 mod backend;
 mod events;
+mod mailbox;
 mod probes;
 pub(crate) mod state;

@@ -2,7 +2,7 @@
 
 //! What we keep for an hns device and its QPs.
 
-use super::access::Hns;
+use super::{access::Hns, mailbox::Mailbox};
 use crate::attach::qp_table::QpTable;
 use crate::base::shared::Shared;
 use crate::diag::{column::Gid, evidence::FatalEvent};
@@ -56,6 +56,7 @@ pub(crate) struct HnsBackend {
     /// How often each of [`EVENT_TYPES`] has come.
     pub(super) events: [Shared<u64>; EVENT_TYPES.len()],
     pub(super) other_events: Shared<u64>,
+    pub(super) mailbox: Mailbox,
 }
 
 /// What we track for one hns QP.
