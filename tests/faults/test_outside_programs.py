@@ -4,11 +4,10 @@
 import contextlib
 import mmap
 import os
-import subprocess
 
 import pytest
 
-from harness import links, nvme, rdma
+from harness import links, nvme, programs, rdma
 from harness.history import having
 from harness.shell import run
 from harness.wait import wait_until
@@ -54,28 +53,8 @@ PROGRAMS = {
 }
 
 
-def is_listening():
-    by_cm = "LISTEN" in run(*FAR.inside("rdma", "res", "show", "cm_id"))
-    return by_cm or run(*FAR.inside("ss", "-Hltn"))
-
-
-@contextlib.contextmanager
 def running(program, rounds):
-    """Yields the server and the client, and kills whichever is left."""
-    with contextlib.ExitStack() as stack:
-
-        def start(link, command):
-            words = map(str, link.inside(*command))
-            output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            process = stack.enter_context(subprocess.Popen(words, **output))
-            stack.callback(process.kill)
-            return process
-
-        theirs, ours = PROGRAMS[program](rounds)
-        server = start(FAR, theirs)
-        wait_until(lambda: is_listening() or server.poll() is not None)
-        assert server.poll() is None, server.stdout.read()
-        yield server, start(NEAR, ours)
+    return programs.running(FAR, *PROGRAMS[program](rounds))
 
 
 def our_lines(kernel_log):
@@ -86,13 +65,13 @@ def our_lines(kernel_log):
 def test_a_healthy_run_logs_nothing(faults, kernel_log, program):
     before = rdma.counters(NEAR.name)
     with running(program, 50) as (server, client):
-        output = client.communicate(timeout=120)[0]
         if program == "ucx":
-            # On rxe its client often aborts after this line, with or without the module. Its server
-            # waits for the next one.
-            assert "Client exit with status 'OK'" in output, output
+            output = client.communicate(timeout=120)[0]
+            # On rxe its client often aborts as it disconnects, with or without the module. Its
+            # server waits for the next one.
+            assert "total min:50 max:50 total:50" in output, output
         else:
-            assert (client.returncode, server.wait(120)) == (0, 0), output
+            programs.assert_both_succeed(server, client)
     assert rdma.counters(NEAR.name)["sent_pkts"] >= before["sent_pkts"] + 50
 
     others = [it for it in faults() if (it["cause"], it["detail"]) != ("create_qp", "over_limit")]

@@ -11,7 +11,7 @@ static void meet_driver(struct hns_roce_dev *driver)
 {
 	model.driver = driver;
 	model.aeq_producer = 0;
-	model.loopback_cq_producer = 0;
+	model.ceq_producer = 0;
 	/* Without MSI-X, pci_irq_vector() gave it nothing to request. */
 	memcpy(driver->irq, model.irq, sizeof(model.irq));
 }
@@ -51,9 +51,11 @@ static enum hns_roce_cmd_return_status answer_hip09(struct hns_roce_cmq_desc *de
 			return CMD_PARA_ERR;
 		memcpy(desc->data, model.memory.counters[part], sizeof(desc->data));
 		break;
+	case HNS_ROCE_OPC_CFG_GMV_TBL:
+		addresses_set_hip09(part, desc->data);
+		break;
 	case HNS_ROCE_OPC_CFG_ENTRY_SIZE:
 	case HNS_ROCE_OPC_CFG_GMV_BT:
-	case HNS_ROCE_OPC_CFG_GMV_TBL:
 		break;
 	default:
 		return CMD_NOT_EXIST;
@@ -89,13 +91,15 @@ static enum hns_roce_cmd_return_status answer(struct hns_roce_cmq_desc *desc)
 	case HNS_ROCE_OPC_FUNC_CLEAR:
 		hr_reg_enable(data, FUNC_CLEAR_RST_FUN_DONE);
 		break;
+	case HNS_ROCE_OPC_CFG_SGID_TB:
+		addresses_set_hip08(data);
+		break;
 	case HNS_QUERY_FW_VER:
 	case HNS_SWITCH_PARAMETER_CFG:
 	case HNS_ROCE_OPC_ALLOC_VF_RES:
 	case HNS_ROCE_OPC_CFG_BT_ATTR:
 	case HNS_ROCE_OPC_CFG_EXT_LLM:
 	case HNS_ROCE_OPC_CFG_GLOBAL_PARAM:
-	case HNS_ROCE_OPC_CFG_SGID_TB:
 	case HNS_ROCE_OPC_CFG_SMAC_TB:
 	case HNS_ROCE_OPC_CLEAR_EXTDB_LIST_INFO:
 		break;

@@ -108,6 +108,8 @@ int controls_init(void)
 	debugfs_create_file("fault", 0200, directory, set_fault, &control_fops);
 	debugfs_create_file("event", 0200, directory, raise_event, &control_fops);
 	debugfs_create_file("reset", 0200, directory, reset, &control_fops);
+	debugfs_create_bool("cut", 0600, directory, &model.link_is_cut);
+	debugfs_create_u8("sub_status", 0600, directory, &model.sub_status);
 	debugfs_create_file("commands", 0400, directory, NULL, &commands_fops);
 	debugfs_create_file("mailboxes", 0400, directory, NULL, &mailboxes_fops);
 	return PTR_ERR_OR_ZERO(directory);

@@ -1,16 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the device writes to host memory: asynchronous events, and a few completions. */
+/* The event queues: one for mailboxes and asynchronous events, and one for completions. */
 #include <linux/interrupt.h>
+#include <linux/kfifo.h>
 
 #include "model.h"
 
-/* Hands an entry to the driver: its owner bit, in the first word, flips on each lap. */
-static void publish(void *slot, const void *entry, size_t size)
+/* The tokens of mailboxes whose end has to wait. The driver has no more than this many. */
+static DEFINE_KFIFO(held_back, u16, 32);
+
+/* Hands an entry to software: its owner bit, in the first word, flips on each lap. */
+void publish(void *slot, const void *entry, size_t size)
 {
 	memcpy(slot + sizeof(__le32), entry + sizeof(__le32), size - sizeof(__le32));
-	/* Pairs with the driver's barrier after it has read the owner bit. */
+	/* Pairs with the reader's barrier after it has read the owner bit. */
 	dma_wmb();
 	WRITE_ONCE(*(__le32 *)slot, *(const __le32 *)entry);
+}
+
+static void post(struct hns_roce_eq *eq, u32 index, const void *entry, enum model_vector vector)
+{
+	publish(hns_roce_buf_offset(eq->mtr.kmem, index % eq->entries * eq->eqe_size), entry,
+		eq->eqe_size);
+	WARN_ON(irq_set_irqchip_state(model.irq[vector], IRQCHIP_STATE_PENDING, true));
 }
 
 static void post_event(struct hns_roce_aeqe *event, u8 type)
@@ -20,9 +31,7 @@ static void post_event(struct hns_roce_aeqe *event, u8 type)
 
 	hr_reg_write(event, AEQE_EVENT_TYPE, type);
 	hr_reg_write(event, AEQE_OWNER, !(index & aeq->entries));
-	publish(hns_roce_buf_offset(aeq->mtr.kmem, index % aeq->entries * aeq->eqe_size),
-		event, aeq->eqe_size);
-	WARN_ON(irq_set_irqchip_state(model.irq[VECTOR_AEQ], IRQCHIP_STATE_PENDING, true));
+	post(aeq, index, event, VECTOR_AEQ);
 }
 
 void events_mailbox_done(u16 token, bool succeeded)
@@ -35,45 +44,70 @@ void events_mailbox_done(u16 token, bool succeeded)
 	post_event(&event, HNS_ROCE_EVENT_TYPE_MB);
 }
 
-int events_raise(u8 type, u32 queue)
+void events_post(u8 type, u32 queue)
 {
 	struct hns_roce_aeqe event = {};
 
+	hr_reg_write(&event, AEQE_EVENT_QUEUE_NUM, queue);
+	hr_reg_write(&event, AEQE_SUB_TYPE, model.sub_status);
+	post_event(&event, type);
+}
+
+int events_raise(u8 type, u32 queue)
+{
 	guard(spinlock_irqsave)(&model.lock);
 	/* The queue exists for as long as the device is active, and a while longer. */
 	if (!model.driver || !model.driver->active)
 		return -ENODEV;
 
-	hr_reg_write(&event, AEQE_EVENT_QUEUE_NUM, queue);
-	post_event(&event, type);
+	events_post(type, queue);
 	return 0;
 }
 
-static void complete_send(struct hns_roce_cq *cq, u32 qpn, u32 wqe_index)
+static u32 unhandled_completions(void)
 {
-	u32 index = model.loopback_cq_producer++;
-	struct hns_roce_v2_cqe cqe = {};
-
-	hr_reg_write(&cqe, CQE_OPCODE, HNS_ROCE_V2_WQE_OP_RDMA_WRITE);
-	hr_reg_write(&cqe, CQE_LCL_QPN, qpn);
-	hr_reg_write(&cqe, CQE_WQE_IDX, wqe_index);
-	hr_reg_write(&cqe, CQE_OWNER, !(index & cq->cq_depth));
-	publish(hns_roce_buf_offset(cq->mtr.kmem, index % cq->cq_depth * cq->cqe_size),
-		&cqe, cq->cqe_size);
+	return model.ceq_producer - READ_ONCE(model.driver->eq_table.eq[0].cons_index);
 }
 
-/* Before it frees an MR on hip08, the driver waits for a write on each of its loopback QPs. */
-void events_send_posted(void *unused, unsigned long qpn, u32 index, void *wqe, u32 len, u64 id,
-			enum hns_roce_trace_type type)
+/* The driver frees a CQ without waiting for its events, so the mailbox does that. */
+void events_cq_destroyed(u16 token)
 {
-	struct hns_roce_v2_free_mr *loopback;
+	if (!unhandled_completions())
+		return events_mailbox_done(token, true);
+	kfifo_put(&held_back, token);
+	engine_wake();
+}
 
-	guard(spinlock_irqsave)(&model.lock);
-	if (!model.driver)
-		return;
+/* The model cannot see a CQ being armed, so one that anybody listens to always is. */
+static bool is_armed(u32 cqn)
+{
+	const struct hns_roce_cq *cq = xa_load(&model.driver->cq_table.array, cqn);
 
-	loopback = &((struct hns_roce_v2_priv *)model.driver->priv)->free_mr;
-	for (int i = 0; i < ARRAY_SIZE(loopback->rsv_qp); i++)
-		if (loopback->rsv_qp[i] && loopback->rsv_qp[i]->qpn == qpn)
-			complete_send(loopback->rsv_cq, qpn, index);
+	if (!cq || !cq->ib_cq.comp_handler)
+		return false;
+	return cq->ib_cq.uobject ? !!cq->ib_cq.cq_context : cq->ib_cq.poll_ctx != IB_POLL_DIRECT;
+}
+
+void events_announce_completions(void)
+{
+	unsigned long cqn;
+	u16 token;
+
+	while (!kfifo_is_empty(&held_back) && !unhandled_completions() &&
+	       kfifo_get(&held_back, &token))
+		events_mailbox_done(token, true);
+
+	for_each_set_bit(cqn, model.memory.cqs_with_news, MODEL_OBJECTS) {
+		struct hns_roce_eq *ceq = &model.driver->eq_table.eq[0];
+		struct hns_roce_ceqe event = {};
+
+		if (unhandled_completions() >= ceq->entries)
+			return;
+		__clear_bit(cqn, model.memory.cqs_with_news);
+		if (!is_armed(cqn))
+			continue;
+		hr_reg_write(&event, CEQE_CQN, cqn);
+		hr_reg_write(&event, CEQE_OWNER, !(model.ceq_producer & ceq->entries));
+		post(ceq, model.ceq_producer++, &event, VECTOR_CEQ);
+	}
 }

@@ -15,7 +15,7 @@ static const struct {
 } hooks[] = {
 	{ "hns_cmdq_req", cmdq_request },
 	{ "hns_cmdq_resp", cmdq_response },
-	{ "hns_sq_wqe", events_send_posted },
+	{ "hns_sq_wqe", engine_send_posted },
 };
 
 static void *probe_for(const struct tracepoint *tracepoint)

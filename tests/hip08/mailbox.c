@@ -39,6 +39,16 @@ static bool operate(const struct hns_roce_post_mbox *post, enum operation operat
 	return true;
 }
 
+static bool modify_qp(const struct hns_roce_post_mbox *post, u32 qpn)
+{
+	void *qp = model.memory.qpc[qpn];
+	u8 old_state = hr_reg_read(qp, QPC_QP_ST);
+
+	operate(post, MODIFY, qp, model_qpc_size());
+	engine_qp_modified(qpn, old_state);
+	return true;
+}
+
 static bool execute(const struct hns_roce_post_mbox *post)
 {
 	u32 number = le32_get_bits(post->cmd_tag, POST_OBJECT);
@@ -49,7 +59,7 @@ static bool execute(const struct hns_roce_post_mbox *post)
 
 	switch (le32_get_bits(post->cmd_tag, POST_OPCODE)) {
 	case HNS_ROCE_CMD_MODIFY_QPC:
-		return operate(post, MODIFY, memory->qpc[number], model_qpc_size());
+		return modify_qp(post, number);
 	case HNS_ROCE_CMD_QUERY_QPC:
 		return operate(post, QUERY, memory->qpc[number], model_qpc_size());
 	case HNS_ROCE_CMD_CREATE_CQC:
@@ -59,6 +69,7 @@ static bool execute(const struct hns_roce_post_mbox *post)
 	case HNS_ROCE_CMD_QUERY_CQC:
 		return operate(post, QUERY, memory->cqc[number], MODEL_CONTEXT_SIZE);
 	case HNS_ROCE_CMD_DESTROY_CQC:
+		__clear_bit(number, memory->cqs_with_news);
 		return operate(post, DESTROY, memory->cqc[number], MODEL_CONTEXT_SIZE);
 	case HNS_ROCE_CMD_CREATE_MPT:
 		return operate(post, CREATE, memory->mpt[number], MODEL_CONTEXT_SIZE);
@@ -67,7 +78,9 @@ static bool execute(const struct hns_roce_post_mbox *post)
 	case HNS_ROCE_CMD_DESTROY_MPT:
 		return operate(post, DESTROY, memory->mpt[number], MODEL_CONTEXT_SIZE);
 	case HNS_ROCE_CMD_CREATE_SRQ:
-		return operate(post, CREATE, memory->srqc[number], MODEL_CONTEXT_SIZE);
+		operate(post, CREATE, memory->srqc[number], MODEL_CONTEXT_SIZE);
+		rings_srq_created(number);
+		return true;
 	case HNS_ROCE_CMD_MODIFY_SRQC:
 		return operate(post, MODIFY, memory->srqc[number], MODEL_CONTEXT_SIZE);
 	case HNS_ROCE_CMD_QUERY_SRQC:
@@ -97,8 +110,14 @@ enum model_fault mailbox_accept(const struct hns_roce_post_mbox *post)
 
 void mailbox_run(const struct hns_roce_post_mbox *post, enum model_fault fault)
 {
+	u16 token = le32_get_bits(post->token_event_en, POST_TOKEN);
+	u8 opcode = le32_get_bits(post->cmd_tag, POST_OPCODE);
+
 	model.mailbox_succeeded = fault == FAULT_NONE && execute(post);
-	if (le32_get_bits(post->token_event_en, POST_EVENT) && fault != FAULT_TIMEOUT)
-		events_mailbox_done(le32_get_bits(post->token_event_en, POST_TOKEN),
-				    model.mailbox_succeeded);
+	if (!le32_get_bits(post->token_event_en, POST_EVENT) || fault == FAULT_TIMEOUT)
+		return;
+	if (opcode == HNS_ROCE_CMD_DESTROY_CQC && model.mailbox_succeeded)
+		events_cq_destroyed(token);
+	else
+		events_mailbox_done(token, model.mailbox_succeeded);
 }

@@ -15,6 +15,7 @@ static const struct {
 	void (*exit)(void);
 } parts[] = {
 	{ function_init, function_exit },
+	{ engine_init, engine_exit },
 	{ hooks_init, hooks_exit },
 	{ nic_init, nic_exit },
 	{ controls_init, controls_exit },

@@ -4,7 +4,6 @@
 
 #define WQE_DEPTH_SHIFT	15
 #define EQ_DEPTH_SHIFT	10
-#define MAX_SGES	64
 #define GIDS		32
 #define BASE_TABLES	64
 
@@ -19,10 +18,11 @@ static u32 flags(void)
 static void work_requests(struct hns_roce_query_pf_caps_a *caps)
 {
 	caps->number_ports = 1;
-	caps->max_sq_sg = cpu_to_le16(MAX_SGES);
-	caps->max_rq_sg = cpu_to_le16(MAX_SGES);
-	caps->max_srq_sges = cpu_to_le16(MAX_SGES);
-	caps->max_sq_inline = cpu_to_le16(model_is_hip08() ? HNS_ROCE_V2_MAX_RC_INL_INN_SZ : SZ_1K);
+	caps->max_sq_sg = cpu_to_le16(MODEL_MAX_SGES);
+	caps->max_rq_sg = cpu_to_le16(MODEL_MAX_SGES);
+	caps->max_srq_sges = cpu_to_le16(MODEL_MAX_SGES);
+	caps->max_sq_inline = cpu_to_le16(model_is_hip08() ? HNS_ROCE_V2_MAX_RC_INL_INN_SZ :
+							     MODEL_MAX_INLINE);
 	caps->num_aeq_vectors = 1;
 	caps->num_other_vectors = 1;
 	caps->max_sq_desc_sz = 64;

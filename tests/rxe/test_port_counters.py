@@ -46,6 +46,7 @@ def test_objects_made_and_destroyed(link, device):
         "qps_destroyed": 3,
         "mrs_registered": 5,
         "mrs_deregistered": 2,
+        "verbs_refused": 1,
     }
 
 
