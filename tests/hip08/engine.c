@@ -116,6 +116,7 @@ static int run(void *unused)
 			cond_resched();
 			continue;
 		}
+		/* A wake-up that resets the count meanwhile only costs one long pause. */
 		pause = data_race(idle_passes++) < BRISK_PASSES ? BRISK_NS : SELDOM_NS;
 		set_current_state(TASK_INTERRUPTIBLE);
 		schedule_hrtimeout(&pause, HRTIMER_MODE_REL);

@@ -77,6 +77,7 @@ static int send_reliably(void *qp)
 static int attempt(void *qp)
 {
 	bool is_datagram = hr_reg_read(qp, QPC_TST) == SERV_TYPE_UD;
+	u32 psn = hr_reg_read(qp, QPC_SQ_CUR_PSN);
 	int status;
 
 	if (request.opcode == HNS_ROCE_V2_WQE_OP_FAST_REG_PMR)
@@ -88,7 +89,7 @@ static int attempt(void *qp)
 	if (!is_datagram)
 		return send_reliably(qp);
 
-	hr_reg_write(qp, QPC_SQ_CUR_PSN, hr_reg_read(qp, QPC_SQ_CUR_PSN) + 1);
+	hr_reg_write(qp, QPC_SQ_CUR_PSN, psn + 1);
 	datagram_send(&request);
 	return HNS_ROCE_CQE_V2_SUCCESS;
 }
@@ -125,6 +126,7 @@ bool requester_step(u32 qpn)
 	struct model_sender *sender = &model.memory.senders[qpn];
 	const void *wqe = &request.wqe;
 	void *qp = qp_context(qpn);
+	u16 index = hr_reg_read(qp, QPC_SQ_CONSUMER_IDX);
 	int status;
 
 	if (ktime_before(ktime_get(), sender->due))
@@ -135,7 +137,7 @@ bool requester_step(u32 qpn)
 	if (status < 0)
 		return false;
 
-	hr_reg_write(qp, QPC_SQ_CONSUMER_IDX, hr_reg_read(qp, QPC_SQ_CONSUMER_IDX) + 1);
+	hr_reg_write(qp, QPC_SQ_CONSUMER_IDX, index + 1);
 	if (status || hr_reg_read(wqe, RC_SEND_WQE_CQE) ||
 	    hr_reg_read(qp, QPC_SIG_TYPE) == IB_SIGNAL_ALL_WR)
 		complete_send(qpn, request.opcode, request.length, status);
