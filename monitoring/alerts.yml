@@ -8,7 +8,7 @@ groups:
         annotations:
           summary: "{{ $value }} QPs of {{ $labels.device }} are stuck with sq_wait {{ $labels.wait }}"
 
-      # A disconnect leaves its QPs in ERR too, and on hns their cause is not known.
+      # A disconnect leaves its QPs in ERR too, and from before the module their cause is not known.
       - alert: RdmaQpFailed
         expr: rdma_dfx_failed_qps{cause!~"modify|unknown"} > 0
         annotations:

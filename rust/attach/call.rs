@@ -12,7 +12,7 @@ use kernel::{prelude::*, sync::Arc};
 use super::{
     attachment::{self, AnyAttachment, Attachment},
     in_module::InModule,
-    observer::{Observer, Verb},
+    observer::{Observer, Parting, Verb},
     return_probe::EXPLAINED,
 };
 use crate::base::{
@@ -24,7 +24,12 @@ use crate::diag::{
     fault::{Fault, User},
     refusal::{sizes::Limits, Refusal, VerbName},
 };
-use crate::ib::{device::Device, qp::Qp, requests::errno, restrack::user_of};
+use crate::ib::{
+    device::{Device, Registered},
+    qp::Qp,
+    requests::errno,
+    restrack::user_of,
+};
 use crate::sys::{ib_device, ib_device_ops, ib_pd, ib_udata};
 
 /// Calls the driver's op. A hook is only installed over one, but the type cannot say so.
@@ -100,9 +105,13 @@ impl<O: Observer> Call<'_, O> {
         }
     }
 
-    /// Asks the observer what it would be to give a QP up now.
-    pub(super) fn abandonment(&self, qp: Qp<'_, O::Driver>) -> Option<Fault> {
-        self.attachment()?.observer.abandonment(qp)
+    /// Gives the observer a last look at a QP. Returns the fault that it is to give the QP up now.
+    pub(super) fn parting(&self, qp: Qp<'_, O::Driver>, how: Parting) -> Option<Fault> {
+        let observer = &self.attachment()?.observer;
+        // SAFETY: Only the core's clients reach our hooks. They have their QPs from after
+        // `ib_register_device` was called, and destroy them before `ib_unregister_device` returns.
+        observer.parting(unsafe { Registered::new(qp.device()) }, qp, how);
+        observer.abandonment(qp)
     }
 
     /// Tells it of a fault, if there is one.

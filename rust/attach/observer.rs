@@ -74,6 +74,14 @@ pub(crate) struct MrFacts {
     pub(crate) len: u64,
 }
 
+/// A verb after which a QP's work and its completions are gone.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Parting {
+    ToError,
+    ToReset,
+    Destroy,
+}
+
 /// An object for which nldev calls an op of the driver's.
 pub(crate) enum Dumped<'a, D> {
     Qp(Listed<'a, Qps, D>),
@@ -132,14 +140,14 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// A verb has succeeded.
     fn verb_returned(&self, device: Device<'_, Self::Driver>, verb: Verb);
 
-    /// The driver is about to destroy a QP.
-    fn destroying(&self, qp: Qp<'_, Self::Driver>);
+    /// The driver is about to get such a verb for a QP.
+    fn parting(&self, device: Registered<'_, Self::Driver>, qp: Qp<'_, Self::Driver>, how: Parting);
 
     /// A `modify_qp` has returned. This must not sleep.
     fn modify_returned(&self, qp: Qp<'_, Self::Driver>, change: &Modification, result: Result);
 
-    /// Adds an object's attributes. An entry that does not fit its message is filled again, so this
-    /// must change nothing.
+    /// Adds an object's attributes. An entry that does not fit its message is filled again, so a
+    /// second call must do no harm.
     fn describe(&self, object: Dumped<'_, Self::Driver>, out: &mut Attributes<'_>);
 
     /// Adds an owner's attributes, and must not sleep. `dump_began` tells one dump from the next.

@@ -71,6 +71,24 @@ pub(crate) enum Memory {
     Remote(Target),
 }
 
+/// A device's own numbers for a failure, which its vendor will ask for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct DeviceCodes {
+    /// The status of the completion. It is `None` if an event told of the failure.
+    pub(crate) status: Option<u8>,
+    pub(crate) sub_status: u8,
+}
+
+impl DeviceCodes {
+    /// Each that is known, with its name in attributes and faults.
+    pub(crate) fn named(self) -> impl Iterator<Item = (&'static str, u8)> {
+        let status = self.status.map(|status| ("err_status", status));
+        status
+            .into_iter()
+            .chain([("err_substatus", self.sub_status)])
+    }
+}
+
 /// What the evidence of a failure proves.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Verdict {
@@ -79,16 +97,18 @@ pub(crate) struct Verdict {
     /// The QP's own request that failed.
     pub(crate) request: Option<WorkRequest>,
     pub(crate) memory: Option<Memory>,
+    pub(crate) codes: Option<DeviceCodes>,
 }
 
 impl Verdict {
-    /// A verdict with no request and no memory.
+    /// A verdict that is nothing but its words.
     pub(super) fn new(cause: Cause, detail: impl Into<Option<Detail>>) -> Self {
         Self {
             cause,
             detail: detail.into(),
             request: None,
             memory: None,
+            codes: None,
         }
     }
 

@@ -3,10 +3,12 @@
 //! What a driver can find out about a failure, and the one place where that is judged.
 
 use super::{
-    cause::{Cause, Verdict},
+    cause::{Cause, DeviceCodes, Verdict},
     rejection::Rejection,
     request::FailedRequest,
 };
+#[cfg(any(hns, test))]
+use super::{hns::entries::Completion, verbs::WorkRequest};
 
 /// An asynchronous event with which a device says that it has failed a QP.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +19,23 @@ pub(crate) enum FatalEvent {
     Access,
     XrcDomain,
     XrcHeader,
+}
+
+impl FatalEvent {
+    fn verdict(self, sub_status: u8) -> Verdict {
+        let cause = match self {
+            Self::WorkQueue => Cause::WqCatastrophic,
+            Self::InvalidRequest => Cause::InvalidRequest,
+            Self::Access => Cause::AccessViolation,
+            Self::XrcDomain => Cause::XrcdViolation,
+            Self::XrcHeader => Cause::InvalidXrceth,
+        };
+        let status = None;
+        Verdict {
+            codes: Some(DeviceCodes { status, sub_status }),
+            ..cause.into()
+        }
+    }
 }
 
 /// What was seen as a QP left for ERR.
@@ -30,8 +49,12 @@ pub(crate) enum Evidence<'a> {
     LinkDown,
     /// Its receive CQ had no room for a completion.
     ReceiveCqFull,
+    /// The device raised an event, with this sub-type.
     #[cfg_attr(not(hns), allow(dead_code, reason = "only hardware raises these"))]
-    Event(FatalEvent),
+    Event(FatalEvent, u8),
+    /// hip08 or hip09 wrote a completion for this request.
+    #[cfg(any(hns, test))]
+    HnsCompletion(Completion, Option<WorkRequest>),
     Request(FailedRequest),
     Rejection(Rejection<'a>),
 }
@@ -42,15 +65,13 @@ impl Evidence<'_> {
         let cause = match self {
             Self::Request(request) => return request.verdict(),
             Self::Rejection(rejection) => return Some(rejection.verdict()),
+            Self::Event(event, sub_type) => return Some(event.verdict(*sub_type)),
+            #[cfg(any(hns, test))]
+            Self::HnsCompletion(completion, request) => return Some(completion.verdict(*request)),
             Self::Nothing => Cause::Unknown,
             Self::OwnerAsked => Cause::Modify,
             Self::LinkDown => Cause::LinkDown,
             Self::ReceiveCqFull => Cause::CqOverflow,
-            Self::Event(FatalEvent::WorkQueue) => Cause::WqCatastrophic,
-            Self::Event(FatalEvent::InvalidRequest) => Cause::InvalidRequest,
-            Self::Event(FatalEvent::Access) => Cause::AccessViolation,
-            Self::Event(FatalEvent::XrcDomain) => Cause::XrcdViolation,
-            Self::Event(FatalEvent::XrcHeader) => Cause::InvalidXrceth,
         };
         Some(cause.into())
     }

@@ -110,7 +110,7 @@ impl QpReport {
     pub(crate) fn set_request(&mut self, request: WorkRequest, is_user: bool) {
         self.wr_opcode = Some(request.opcode);
         self.wr_len = Some(request.len.into());
-        self.wr_id = is_user.then_some(Hex(request.id));
+        self.wr_id = request.id.filter(|_| is_user).map(Hex);
     }
 }
 

@@ -65,8 +65,8 @@ pub(crate) struct WorkRequest {
     pub(crate) opcode: WrOpcode,
     /// The bytes in its scatter list.
     pub(crate) len: u32,
-    /// Its `wr_id`. That of a kernel QP is a kernel address, and must not be shown.
-    pub(crate) id: u64,
+    /// Its `wr_id`, if the ring has it. That of a kernel QP is a kernel address, never to be shown.
+    pub(crate) id: Option<u64>,
 }
 
 words! {

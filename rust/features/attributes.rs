@@ -49,7 +49,14 @@ pub(super) fn object<B: Backend>(
         Dumped::Cq(cq) => out.number("cq_buf_sz", B::cq_buffer(cq.object())),
         Dumped::Srq(srq) => out.number("ctxn", srq.context_id().map(u64::from)),
     }
+    let qp = match &object {
+        Dumped::Qp(qp) => Some(qp.object()),
+        _ => None,
+    };
     out.or_query_err(|out| backend.describe(object, &mut |name, value| out.put(name, value)));
+    if let Some(qp) = qp {
+        backend.describe_from_memory(qp, &mut |name, value| out.put(name, value));
+    }
 }
 
 /// Adds the attributes of a PD or a context.

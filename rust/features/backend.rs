@@ -6,7 +6,7 @@ use kernel::prelude::*;
 
 use super::watch::QpWatch;
 use crate::attach::{
-    observer::{Counters, Dumped, Options},
+    observer::{Counters, Dumped, Options, Parting},
     probe_group::ProbeChoice,
     qp_table::QpTable,
 };
@@ -41,8 +41,9 @@ pub(crate) struct Peer {
 
 /// Gathers evidence from one device. Judging and showing it is done elsewhere.
 ///
-/// Methods may run at once on several CPUs, even for one object. Only [`Backend::describe`] and
-/// [`Backend::counters`] may sleep. A backend is dropped in softirq context.
+/// Methods may run at once on several CPUs, even for one object. Only [`Backend::recall`],
+/// [`Backend::parting`], [`Backend::describe`] and [`Backend::counters`] may sleep. A backend is
+/// dropped in softirq context.
 pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// The driver whose devices it serves.
     type Driver: Driver;
@@ -69,6 +70,9 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     fn recall(_qp: Qp<'_, Self::Driver>) -> Evidence<'static> {
         Evidence::Nothing
     }
+
+    /// The last chance to find a failure that no probe has seen.
+    fn parting(&self, _: Registered<'_, Self::Driver>, _: Qp<'_, Self::Driver>, _: Parting) {}
 
     /// The other end of a QP.
     fn peer(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking) -> Peer;
@@ -101,8 +105,11 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// Puts an object's attributes, other than `mrn`, the core's ids and the buffer sizes.
     ///
     /// An error takes back what was put, and shows as `query_err`. An entry that does not fit its
-    /// message is filled again, so this must change nothing.
+    /// message is filled again, so a second call must do no harm.
     fn describe(&self, object: Dumped<'_, Self::Driver>, put: Put<'_>) -> Result;
+
+    /// Puts those of a QP's attributes that stay when [`Backend::describe`] has failed.
+    fn describe_from_memory(&self, _qp: Qp<'_, Self::Driver>, _put: Put<'_>) {}
 
     /// An object's raw record. It is asked for only where the driver has no raw dump of its own.
     fn record(&self, _object: Dumped<'_, Self::Driver>) -> Option<Record> {

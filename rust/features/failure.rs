@@ -22,22 +22,24 @@ use crate::ib::{
     trace,
 };
 
-/// Takes the evidence of a failure, if that is the QP's first since RESET. It works in any context.
+/// Takes the evidence of a failure, if that is the QP's first since RESET, and says whether it was.
+///
+/// It works in any context.
 pub(crate) fn record<B: Backend>(
     qp: Qp<'_, B::Driver>,
     watch: &QpWatch<B::Tracking>,
     evidence: &Evidence<'_>,
     rcu: Rcu<'_>,
-) {
+) -> bool {
     let (Some(mut verdict), Some(monitor)) =
         (evidence.verdict(), Monitor::<B>::of(qp.device(), rcu))
     else {
-        return;
+        return false;
     };
     // It is held throughout, so that whoever sees the failure also sees its counts and its event.
     let mut failure = watch.failure();
     if failure.is_some() {
-        return;
+        return false;
     }
     if verdict.cause == Cause::Modify {
         verdict.detail = watch.ending();
@@ -54,6 +56,7 @@ pub(crate) fn record<B: Backend>(
         let fault = qp_faults::failed::<B>(qp, watch, &verdict, monitor.backend.sight());
         monitor.record_fault(qp.device().any(), &fault);
     }
+    true
 }
 
 /// rdma_cm has ended a QP's connection. The QP is moved to ERR just before that, or some time after.
@@ -97,7 +100,9 @@ pub(super) fn follow_modify<B: Backend>(
             watch.set_ending(None);
         }
         (QpState::Error, _) => {}
-        (_, QpState::Error) => record::<B>(qp, watch, &Evidence::OwnerAsked, rcu),
+        (_, QpState::Error) => {
+            record::<B>(qp, watch, &Evidence::OwnerAsked, rcu);
+        }
         _ => {}
     }
 }

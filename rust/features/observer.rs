@@ -8,7 +8,7 @@ use super::{
     attributes, backend::Backend, failure, lifecycle, monitor::Monitor, qp_faults, watch::QpWatch,
 };
 use crate::attach::{
-    observer::{Counters, Dumped, Observer, Options, Owner, Verb},
+    observer::{Counters, Dumped, Observer, Options, Owner, Parting, Verb},
     probe_group::ProbeChoice,
     qp_table::{DeviceQps, QpTable},
 };
@@ -73,8 +73,11 @@ impl<B: Backend> Observer for Monitor<B> {
         lifecycle::verb(self, device, verb);
     }
 
-    fn destroying(&self, qp: Qp<'_, B::Driver>) {
-        lifecycle::destroying::<B>(qp);
+    fn parting(&self, device: Registered<'_, B::Driver>, qp: Qp<'_, B::Driver>, how: Parting) {
+        self.backend.parting(device, qp, how);
+        if how == Parting::Destroy {
+            lifecycle::destroying::<B>(qp);
+        }
     }
 
     fn modify_returned(&self, qp: Qp<'_, B::Driver>, change: &Modification, result: Result) {

@@ -11,6 +11,19 @@ use crate::diag::{
 };
 use crate::ib::{cq::Cq, qp::Qp, trace};
 
+/// Records the fault of a CQ that has lost its first. It works in any context.
+pub(crate) fn record_first<B: Backend>(
+    monitor: &Monitor<B>,
+    cq: Cq<'_, B::Driver>,
+    qp: Option<Qp<'_, B::Driver>>,
+) {
+    let mut fault = Fault::new(FaultKind::CqOverflow, cq.user());
+    fault.qpn = qp.map(Qp::number);
+    fault.info.add_known("id", cq.id());
+    fault.info.add("cqe", cq.capacity());
+    monitor.record_fault(cq.device().any(), &fault);
+}
+
 /// Counts one, and traces it if its QP is known. A CQ's first is a fault.
 ///
 /// `cqn` is the device's number for the CQ.
@@ -24,11 +37,7 @@ pub(crate) fn record<B: Backend>(
     if let Some(monitor) = Monitor::<B>::of(cq.device(), rcu) {
         monitor.count(Count::CqOverflows, 1);
         if is_first {
-            let mut fault = Fault::new(FaultKind::CqOverflow, cq.user());
-            fault.qpn = qp.map(Qp::number);
-            fault.info.add_known("id", cq.id());
-            fault.info.add("cqe", cq.capacity());
-            monitor.record_fault(cq.device().any(), &fault);
+            record_first(monitor, cq, qp);
         }
     }
     if let Some(qp) = qp {

@@ -5,7 +5,7 @@
 use super::{backend::Backend, watch::QpWatch};
 use crate::attach::qp_table::Watch;
 use crate::diag::{
-    cause::{Memory, Verdict},
+    cause::{DeviceCodes, Memory, Verdict},
     counts::{Count, Sight},
     fault::{Fault, FaultKind, STUCK_MS},
     verbs::{QpState, WorkRequest},
@@ -65,6 +65,9 @@ pub(super) fn failed<B: Backend>(
     let mut fault = begin::<B>(FaultKind::QpFailed, (qp, watch), verdict.request);
     if let Some(Memory::Local(target) | Memory::Remote(target)) = verdict.memory {
         fault.info.add("err_len", target.len);
+    }
+    for (name, code) in verdict.codes.into_iter().flat_map(DeviceCodes::named) {
+        fault.info.add(name, code);
     }
     if sight >= Sight::Packets {
         add_counts(&mut fault, watch);

@@ -13,7 +13,7 @@ use crate::base::{
     shared::Shared,
 };
 use crate::diag::{
-    cause::{Cause, Detail, Memory, Verdict},
+    cause::{Cause, Detail, DeviceCodes, Memory, Verdict},
     column::Hex,
     counts::{Count, QpCounts, Sight, QP_SLOTS},
     drops::DropReason,
@@ -134,6 +134,12 @@ impl<T> QpWatch<T> {
     /// Locks the QP's failure.
     pub(super) fn failure(&self) -> impl DerefMut<Target = Option<Failure>> + '_ {
         self.books.failure.lock()
+    }
+
+    /// The device's own numbers for the QP's failure.
+    #[cfg_attr(not(hns), expect(dead_code, reason = "only hardware has these"))]
+    pub(crate) fn device_codes(&self) -> Option<DeviceCodes> {
+        self.failure().and_then(|failure| failure.verdict.codes)
     }
 
     /// Whether the QP has a failure on record, so that more evidence would be of no use.

@@ -57,13 +57,9 @@ def long_stuck(scene):
 def hns(scene):
     """A function that brings up hns_0 as that chip, until the next call or the test's end."""
 
-    def down():
-        if hip08.NAME in links.existing:
-            hip08.LINK.delete()
-
     def up(chip):
-        down()
+        hip08.down()
         return hip08.up(chip)
 
     yield up
-    down()
+    hip08.down()

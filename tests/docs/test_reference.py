@@ -12,7 +12,9 @@ from pyverbs import enums as e
 
 from harness import hip08, rdma, reference, trace
 from harness.job import killed_after
+from harness.mishaps import MISHAPS
 from harness.reference import names
+from harness.scene import wait_failed
 from harness.shell import run
 from harness.storms import refusals
 from harness.verbs import SEND, WRITE, Device, connect, poll
@@ -85,10 +87,12 @@ def test_rxe_attributes(scene, open_device):
 
 @pytest.mark.parametrize("chip", hip08.CHIPS)
 def test_hns_attributes(hns, chip):
-    absent = {"pids_truncated", {"hip08": "gmv_idx", "hip09": "mac_idx"}[chip]}
+    # A detail takes rdma_cm here, and tests/hns has that.
+    absent = {"err_detail", "pids_truncated", {"hip08": "gmv_idx", "hip09": "mac_idx"}[chip]}
     with Device(hns(chip)) as device:
         device.endpoint(srq=device.srq()).connect()
         qpn = device.endpoint().connect().qpn
+        wait_failed(MISHAPS["no_peer"](device).requester)
         for kind in rdma.ID:
             types = dict.fromkeys(DRIVERS_OWN.get(kind, []), "number")
             types |= reference.attributes(kind, driver="hns")

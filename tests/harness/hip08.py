@@ -17,6 +17,7 @@ CHIPS = ["hip08", "hip09"]
 # By kind of object: its file, the size of a context there, and the mailbox that fetches one.
 MEMORIES = {"qp": ("qpc", 512), "mr": ("mpt", 64), "cq": ("cqc", 64), "srq": ("srqc", 64)}
 QUERY = {"qp": 0x42, "mr": 0x62, "cq": 0x53, "srq": 0x73}
+STATE_BYTE, STATE_ERR = 59, 6
 
 
 class ModelLink(links.Link):
@@ -32,6 +33,20 @@ def up(chip):
     run(SCRIPTS / "up", chip)
     links.existing[NAME] = LINK
     return LINK
+
+
+def as_chip(wanted):
+    """hns_0 as that chip, or as whichever it is now for None. It stays for the next caller."""
+    if NAME in links.existing:
+        if wanted in (None, chip()):
+            return LINK
+        down()
+    return up(wanted or "hip08")
+
+
+def down():
+    if NAME in links.existing:
+        LINK.delete()
 
 
 def chip():
@@ -68,6 +83,35 @@ def fault(kind, opcode=0, count=1, skip=0):
         yield
     finally:
         (CONTROLS / "fault").write_text("none")
+
+
+@contextlib.contextmanager
+def _setting(name, value):
+    (CONTROLS / name).write_text(str(value))
+    try:
+        yield value
+    finally:
+        (CONTROLS / name).write_text("0")
+
+
+def cut_link():
+    return _setting("cut", 1)
+
+
+def sub_status(value):
+    return _setting("sub_status", value)
+
+
+def qp_state(qpn):
+    """The state in a QP's context. Asking the driver would make it take note."""
+    return context("qp", qpn)[STATE_BYTE] >> 5
+
+
+def stop_in_silence(qpn):
+    """Puts ERR into a QP's context, with no completion and no event."""
+    changed = bytearray(context("qp", qpn))
+    changed[STATE_BYTE] = changed[STATE_BYTE] & 0x1F | STATE_ERR << 5
+    set_context("qp", qpn, changed)
 
 
 def raise_event(kind, queue=0):

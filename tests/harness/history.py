@@ -3,9 +3,10 @@
 
 import contextlib
 
+from pyverbs import enums as e
 from pyverbs.pyverbs_error import PyverbsRDMAError
 
-from harness import trace
+from harness import hip08, trace
 from harness.job import killed_after
 from harness.shell import run
 from harness.verbs import RC, Device
@@ -29,11 +30,16 @@ def clear():
 
 
 def flush(link, read=lambda: (INSTANCE / "trace").read_text()):
-    """Waits until every fault so far is written, by making one more that stays out of the log."""
+    """Waits until every fault so far is written, by making one more.
+
+    On rxe that one stays out of the kernel log.
+    """
 
     def ask_too_much():
         with contextlib.suppress(PyverbsRDMAError):
-            Device(link).endpoint(RC, max_inline_data=4096)
+            # libhns would refuse this size by itself.
+            endpoint = Device(link).endpoint(RC, max_inline_data=4096 * (link != hip08.LINK))
+            endpoint.move_to(e.IBV_QPS_RTS)
         yield
 
     def marked():

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import hip08, links
+from harness import hip08, history
 
 
 @pytest.fixture(params=hip08.CHIPS, scope="package")
@@ -14,16 +14,19 @@ def chip(request):
 @pytest.fixture
 def link(request, loaded):
     """hns_0, with our counters. It outlives the test."""
-    wanted = request.getfixturevalue("chip") if "chip" in request.fixturenames else None
-    if hip08.NAME in links.existing:
-        if wanted in (None, hip08.chip()):
-            return hip08.LINK
-        hip08.LINK.delete()
-    return hip08.up(wanted or "hip08")
+    has_chip = "chip" in request.fixturenames
+    return hip08.as_chip(request.getfixturevalue("chip") if has_chip else None)
+
+
+@pytest.fixture
+def faults(link):
+    """A function that gives the faults since the test began."""
+    history.flush(link)
+    history.clear()
+    return lambda: history.faults(link)
 
 
 @pytest.fixture(scope="package", autouse=True)
 def leave_no_model():
     yield
-    if hip08.NAME in links.existing:
-        hip08.LINK.delete()
+    hip08.down()

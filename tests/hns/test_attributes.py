@@ -11,9 +11,10 @@ from pyverbs.srq import SrqAttr
 from harness import hip08, rdma
 from harness.shell import run
 from harness.verbs import UD
+from harness.wait import wait_for
 
-PATH = {"mtu", "vid", "sgid_idx", "dgid", "mac_idx", "gmv_idx"}
-RETRIES = {"ack_timeout", "retry_cnt", "rnr_cnt"}
+PATH = {"mtu", "vid", "sgid_idx", "dgid", "mac_idx", "gmv_idx", "resp_psn"}
+RETRIES = {"ack_timeout", "retry_cnt", "rnr_cnt", "req_psn", "unacked_psn"}
 DRIVERS_OWN = {
     "qp": ["sq_wqe_cnt", "sq_max_gs", "rq_wqe_cnt", "rq_max_gs", "ext_sge_sge_cnt"],
     "mr": ["pbl_hop_num", "ba_pg_shift", "buf_pg_shift"],
@@ -47,7 +48,7 @@ def test_a_connected_qp(chip, device):
     assert qp["tx_cqn"] == cqn[64] != cqn[1024] == qp["rx_cqn"]
 
 
-def test_a_qp_shows_only_what_has_been_set(device):
+def test_a_qp_shows_only_what_has_been_set(chip, device):
     reset = device.endpoint()
     stages = {e.IBV_QPS_INIT: set(), e.IBV_QPS_RTR: PATH, e.IBV_QPS_RTS: PATH | RETRIES}
     expected = {}
@@ -55,27 +56,42 @@ def test_a_qp_shows_only_what_has_been_set(device):
         working, failed = (device.endpoint().connect(until=state) for _ in range(2))
         failed.move_to(e.IBV_QPS_ERR)
         expected[working.qpn] = expected[failed.qpn] = names
-    expected[device.endpoint(UD).connect().qpn] = set()
+    if chip == "hip09":
+        expected[device.endpoint(UD).connect().qpn] = {"req_psn"}
 
     found = qps(device)
-    other_chips = "gmv_idx" if hip08.chip() == "hip08" else "mac_idx"
+    other_chips = "gmv_idx" if chip == "hip08" else "mac_idx"
     for qpn, names in expected.items():
         assert set(found[qpn]) & (PATH | RETRIES) == names - {other_chips}
         assert found[qpn].get("vid", 4095) == 4095
         assert "sq_pi" in found[qpn]
     sizes = {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz"}
-    assert set(found[reset.qpn]) == {"ctxn", "tx_cq_id", "rx_cq_id", *sizes, *DRIVERS_OWN["qp"]}
+    kept = {"ctxn", "tx_cq_id", "rx_cq_id", "err_cause", "watched_ms"}
+    assert set(found[reset.qpn]) == {*kept, *sizes, *DRIVERS_OWN["qp"]}
 
 
-def test_a_flush_hands_the_producer_indices_to_the_device(device):
+def test_the_indices_before_and_after_a_flush(device):
     endpoint = device.endpoint().connect()
     endpoint.post(count=3)
     endpoint.post_recv(7)
-    endpoint.move_to(e.IBV_QPS_ERR)
+    qp = wait_for(endpoint.attributes, sq_pi=3, sq_ci=0, sq_used=3)
+    # Nothing has made the hardware fetch the record doorbell.
+    assert qp.pick("rq_pi", "rq_ci", "rq_used") == (0, 0, 7)
 
+    endpoint.move_to(e.IBV_QPS_ERR)
     qp = endpoint.attributes()
-    assert qp.pick("sq_pi", "sq_ci", "sq_used") == (3, 0, 3)
-    assert qp.pick("rq_pi", "rq_ci", "rq_used") == (7, 0, 7)
+    assert qp.pick("sq_pi", "sq_ci", "sq_used") == (3, 3, 0)
+    assert qp.pick("rq_pi", "rq_ci", "rq_used") == (7, 7, 0)
+
+
+def test_libhns_leaves_its_record_doorbell_at_reset(device):
+    """The limit that hns.md states."""
+    endpoint = device.endpoint().connect()
+    endpoint.post_recv(5)
+    endpoint.move_to(e.IBV_QPS_RESET)
+    assert endpoint.connect().attributes()["rq_used"] == 5
+    endpoint.post_recv(2)
+    assert endpoint.attributes()["rq_used"] == 2
 
 
 def test_an_srq_and_its_qp(chip, device):
@@ -90,7 +106,7 @@ def test_an_srq_and_its_qp(chip, device):
     assert (unused["srq_limit"], used["srq_limit"]) == (0, 9)
     assert qp.pick("srq_en", "srqn") == (1, used["srqn"])
     assert not {"rq_pi", "rq_ci", "rq_used", "rq_shift", "rq_buf_sz"} & set(qp)
-    # On hip08 a post is a doorbell, which the model ignores.
+    # hip08 has no record doorbell, and the model looks for a post only when it needs one.
     assert used["srq_used"] == {"hip08": 0, "hip09": 4}[chip]
 
 

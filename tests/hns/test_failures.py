@@ -14,11 +14,17 @@ from harness.wait import repeating, wait_until
 # What an object shows without its context: the driver's attributes, and what software knows.
 WITHOUT_CONTEXT = {
     "qp": {"sq_wqe_cnt", "sq_max_gs", "rq_wqe_cnt", "rq_max_gs", "ext_sge_sge_cnt", "ctxn"}
-    | {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz", "tx_cq_id", "rx_cq_id"},
+    | {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz", "tx_cq_id", "rx_cq_id"}
+    | {"err_cause"},
     "mr": {"pbl_hop_num", "ba_pg_shift", "buf_pg_shift", "ctxn", "mrn"},
     "cq": {"cq_depth", "cons_index", "cqe_size", "arm_sn", "cq_buf_sz"},
     "srq": {"srqn", "wqe_cnt", "max_gs", "xrcdn", "ctxn"},
 }
+
+
+def steady(resources):
+    """Without the attribute that changes by itself."""
+    return [{name: it[name] for name in it if name != "watched_ms"} for it in resources]
 
 
 def populate(device):
@@ -33,12 +39,12 @@ def failed(kind, healthy, number):
 
 
 def assert_second_query_fails(kind, fault, number):
-    first, second, *rest = rdma.resources(kind, hip08.place(kind))
+    first, second, *rest = steady(rdma.resources(kind, hip08.place(kind)))
     # For a QP, a query of the core's comes before each of ours.
     with hip08.fault(fault, hip08.QUERY[kind], skip=3 if kind == "qp" else 1):
         found = rdma.resources(kind, hip08.place(kind))
     assert rest
-    assert found == [first, failed(kind, second, number), *rest]
+    assert steady(found) == [first, failed(kind, second, number), *rest]
 
 
 @pytest.mark.parametrize(("fault", "number"), [("error", errno.EIO), ("stall", errno.EAGAIN)])
@@ -115,7 +121,7 @@ def test_a_reset(chip, link):
                 hip08.reset(stage)
                 for kind in kinds:
                     expected = [failed(kind, each, errno.EBUSY) for each in healthy[kind]]
-                    assert device.resources(kind) == expected, (stage, kind)
+                    assert steady(device.resources(kind)) == expected, (stage, kind)
         finally:
             hip08.reset()
 

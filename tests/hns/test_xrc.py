@@ -5,21 +5,25 @@ import os
 
 import pytest
 from pyverbs import enums as e
-from pyverbs.qp import QP, QPCap, QPInitAttrEx
+from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttrEx
 from pyverbs.xrcd import XRCD, XRCDInitAttr
 
-from harness import rdma
+from harness import hip08, rdma
 
 
-@pytest.mark.parametrize("chip", ["hip09"])
-def test_a_target_counts_under_the_context_that_made_it(chip, device):
-    (before,) = rdma.resources("ctx", device.link.name, pid=os.getpid())
+def make_target(device):
     fields = e.IBV_XRCD_INIT_ATTR_FD | e.IBV_XRCD_INIT_ATTR_OFLAGS
     domain = device.keep(XRCD(device.context, XRCDInitAttr(fields, os.O_CREAT, -1)))
     attributes = QPInitAttrEx(
         e.IBV_QPT_XRC_RECV, cap=QPCap(), comp_mask=e.IBV_QP_INIT_ATTR_XRCD, xrcd=domain
     )
-    target = device.keep(QP(device.context, attributes))
+    return device.keep(QP(device.context, attributes))
+
+
+@pytest.mark.parametrize("chip", ["hip09"])
+def test_a_target_counts_under_the_context_that_made_it(chip, device):
+    (before,) = rdma.resources("ctx", device.link.name, pid=os.getpid())
+    target = make_target(device)
 
     qp = rdma.resource("qp", device.link.name, lqpn=target.qp_num)
     (context,) = rdma.resources("ctx", device.link.name, pid=os.getpid())
@@ -31,3 +35,16 @@ def test_a_target_counts_under_the_context_that_made_it(chip, device):
 
     target.close()
     assert rdma.resources("ctx", device.link.name, pid=os.getpid())[0]["qps"] == before["qps"]
+
+
+@pytest.mark.parametrize("chip", ["hip09"])
+def test_a_target_that_the_hardware_stopped_is_not_its_owners_doing(chip, device):
+    causes = []
+    for is_stopped in False, True:
+        target = make_target(device)
+        target.to_init(QPAttr(port_num=1))
+        if is_stopped:
+            hip08.stop_in_silence(target.qp_num)
+        target.modify(QPAttr(qp_state=e.IBV_QPS_ERR), e.IBV_QP_STATE)
+        causes.append(rdma.resource("qp", device.link.name, lqpn=target.qp_num)["err_cause"])
+    assert causes == ["modify", "unknown"]

@@ -131,7 +131,7 @@ fn the_receiving_end_of_xrc_has_a_path_and_no_rings() {
         receive_cq: false,
     };
     let names = qp(&context(&[STATE_RTS]), Chip::Hip09, target, None).into_keys();
-    let expected = "mtu vid dgid sgid_idx gmv_idx srq_en chk_flg err_type \
+    let expected = "mtu vid resp_psn dgid sgid_idx gmv_idx srq_en chk_flg err_type \
                     rq_tx_err rq_rx_err rq_rty_tx_err";
     assert_eq!(
         names.collect::<BTreeSet<_>>(),

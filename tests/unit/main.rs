@@ -11,6 +11,7 @@ mod counts;
 mod drops;
 mod fault;
 mod hns;
+mod hns_rings;
 mod random;
 mod record;
 mod refusal;

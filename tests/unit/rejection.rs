@@ -151,7 +151,7 @@ fn failed_receives() {
     let request = WorkRequest {
         opcode: WrOpcode::Receive,
         len: 100,
-        id: 1,
+        id: Some(1),
     };
     let receive = |room, buffer| {
         Some(Receive {

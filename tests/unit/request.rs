@@ -28,7 +28,7 @@ fn failed(status: u32, opcode: WrOpcode) -> FailedRequest {
         request: Some(WorkRequest {
             opcode,
             len: 100,
-            id: 42,
+            id: Some(42),
         }),
         buffer: Some(Buffer {
             target: ENTRY,
@@ -66,7 +66,11 @@ fn statuses() {
     for (status, cause) in table {
         let found = verdict(failed(status, WrOpcode::Send));
         let found = found.map(|it| (it.cause, it.request.unwrap().id, it.memory));
-        assert_eq!(found, cause.map(|it| (it, 42, None)), "status {status}");
+        assert_eq!(
+            found,
+            cause.map(|it| (it, Some(42), None)),
+            "status {status}"
+        );
     }
 }
 

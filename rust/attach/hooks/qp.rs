@@ -6,7 +6,7 @@ use kernel::{error::to_result, prelude::*};
 
 use crate::attach::{
     call::{asker, forward, Call},
-    observer::{NewQp, Observer, Verb},
+    observer::{NewQp, Observer, Parting, Verb},
 };
 use crate::base::live::{read, Live};
 use crate::diag::{refusal::VerbName, verbs::QpState};
@@ -70,8 +70,11 @@ pub(super) unsafe extern "C" fn modify_qp<O: Observer>(
     call.attachment().inspect(|it| it.begin_modify(qp));
     let change = Modification::new(O::Driver::qp_state(qp), asked, mask as u32);
     // The driver is about to flush the work that would tell.
-    let gives_up = matches!(change.to, QpState::Reset | QpState::Error);
-    let abandonment = gives_up.then(|| call.abandonment(qp)).flatten();
+    let abandonment = match change.to {
+        QpState::Error => call.parting(qp, Parting::ToError),
+        QpState::Reset => call.parting(qp, Parting::ToReset),
+        _ => None,
+    };
     let op = read!(call.driver_ops(), modify_qp);
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, attr, mask, udata) });
@@ -104,11 +107,8 @@ pub(super) unsafe extern "C" fn destroy_qp<O: Observer>(
     let (qpn, abandonment) = {
         // SAFETY: The driver has not begun to destroy it yet.
         let qp = unsafe { Qp::from_raw(raw) };
-        let abandonment = call.abandonment(qp);
-        if let Some(attachment) = call.attachment() {
-            attachment.observer.destroying(qp);
-            attachment.qps.dying(qp);
-        }
+        let abandonment = call.parting(qp, Parting::Destroy);
+        call.attachment().inspect(|it| it.qps.dying(qp));
         (qp.number(), abandonment)
     };
     let op = read!(call.driver_ops(), destroy_qp);

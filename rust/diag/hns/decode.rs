@@ -103,6 +103,12 @@ impl Stage {
     }
 }
 
+/// Whether the hardware has stopped the QP, by itself or because it was told to.
+pub(crate) fn has_stopped(context: &QpContext) -> bool {
+    matches!(qpc::STATE.of(context), qpc::STATE_SQE | qpc::STATE_ERR)
+        || qpc::ERROR_FLAGS.of(context) != 0
+}
+
 /// Puts the attributes of a QP.
 pub(crate) fn qp(context: &QpContext, chip: Chip, shape: QpShape, rq: Doorbell, put: Put<'_>) {
     let stage = Stage::of(context);
@@ -140,6 +146,9 @@ pub(crate) fn qp(context: &QpContext, chip: Chip, shape: QpShape, rq: Doorbell, 
         {
             put("dgid".into(), Value::Gid(gid));
         }
+    }
+    if shape.send_ring && stage >= Stage::ReadyToSend {
+        put_table(qpc::REQUESTER, context, put);
     }
     if shape.connected && shape.send_ring && stage >= Stage::ReadyToSend {
         put_table(qpc::RETRIES, context, put);

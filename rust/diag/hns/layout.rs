@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Where the hardware keeps each value in its contexts, as in `hns_roce_hw_v2.h`.
+//! Where the hardware keeps each value in its contexts and rings, as in `hns_roce_hw_v2.h`.
 //!
 //! hip08 and hip09 agree on all of it, except where a table is named after a chip.
 
@@ -53,7 +53,10 @@ pub(super) mod qpc {
     pub(crate) const STATE_RESET: u64 = 0;
     pub(crate) const STATE_INIT: u64 = 1;
     pub(crate) const STATE_RTR: u64 = 2;
+    pub(crate) const STATE_SQE: u64 = 5;
     pub(crate) const STATE_ERR: u64 = 6;
+    /// The error flags of the requester and the responder, for sending and receiving.
+    pub(crate) const ERROR_FLAGS: Bits = bits(443, 440);
 
     pub(crate) const MTU: Bits = bits(191, 188);
     pub(crate) const ACK_TIMEOUT: Bits = bits(223, 219);
@@ -109,6 +112,7 @@ pub(super) mod qpc {
     pub(crate) const PATH: Table = &[
         ("mtu",           MTU),
         ("vid",           bits(187, 176)),
+        ("resp_psn",      bits(863, 840)),
     ];
 
     pub(crate) const SOURCE_HIP08: Table = &[
@@ -122,7 +126,12 @@ pub(super) mod qpc {
         ("gmv_idx",       bits(159, 144)),
     ];
 
+    pub(crate) const REQUESTER: Table = &[
+        ("req_psn",       bits(1375, 1352)),
+    ];
+
     pub(crate) const RETRIES: Table = &[
+        ("unacked_psn",   bits(1943, 1920)),
         ("retry_cnt",     bits(1695, 1693)),
         ("rnr_cnt",       bits(1949, 1947)),
     ];
@@ -185,4 +194,39 @@ pub(super) mod srqc {
         ("srq_ci",    RING.consumer),
         ("srq_limit", bits(47, 32)),
     ];
+}
+
+/// A completion.
+pub(super) mod cqe {
+    use super::{bit, bits, Bits};
+
+    pub(crate) const IS_RECEIVE: Bits = bit(6);
+    pub(crate) const OWNER: Bits = bit(7);
+    pub(crate) const STATUS: Bits = bits(15, 8);
+    pub(crate) const INDEX: Bits = bits(31, 16);
+    pub(crate) const QPN: Bits = bits(119, 96);
+    pub(crate) const SUB_STATUS: Bits = bits(127, 120);
+}
+
+/// A request of a send ring, and a scatter entry of a receive.
+pub(super) mod wqe {
+    use super::{bit, bits, Bits};
+
+    pub(crate) const OPCODE: Bits = bits(4, 0);
+    pub(crate) const IS_INLINE: Bits = bit(12);
+    pub(crate) const LENGTH: Bits = bits(63, 32);
+    /// libhns may keep the data of an inline datagram in the rest of that word.
+    pub(crate) const INLINE_LENGTH: Bits = bits(47, 32);
+
+    pub(crate) const ENTRY_SIZE: usize = 16;
+    pub(crate) const ENTRY_LENGTH: Bits = bits(30, 0);
+}
+
+/// An asynchronous event.
+pub(super) mod aeqe {
+    use super::{bits, Bits};
+
+    pub(crate) const TYPE: Bits = bits(7, 0);
+    pub(crate) const SUB_TYPE: Bits = bits(15, 8);
+    pub(crate) const QUEUE: Bits = bits(55, 32);
 }

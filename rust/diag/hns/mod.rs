@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The contexts that hip08 and hip09 keep for their objects.
+//! The contexts that hip08 and hip09 keep for their objects, and the entries of their rings.
 
 pub(crate) mod decode;
+pub(crate) mod entries;
 mod layout;
+pub(crate) mod unpolled;

@@ -5,16 +5,33 @@
 use kernel::prelude::*;
 
 use super::{
-    access::{self, Hns},
+    access::{
+        contexts,
+        driver::{self, Hns},
+        rings,
+    },
+    completions::{self, Search},
+    inquest,
     probes::AllProbes,
     state::{HnsBackend, Tracking, EVENT_TYPES, QPS},
 };
 use crate::attach::{
-    observer::{Counters, Dumped, Options},
+    observer::{Counters, Dumped, Options, Parting},
     probe_group::ProbeChoice,
     qp_table::QpTable,
 };
-use crate::diag::{column::Gid, counts::Sight, hns::decode, value::Put, verbs::QpState};
+use crate::base::rcu::Rcu;
+use crate::diag::{
+    cause::DeviceCodes,
+    column::Gid,
+    counts::Sight,
+    evidence::Evidence,
+    field::Report,
+    hns::decode,
+    report::QpReport,
+    value::{Put, Value},
+    verbs::QpState,
+};
 use crate::features::{
     backend::{Backend, Buffers, Peer},
     watch::QpWatch,
@@ -58,7 +75,7 @@ impl Backend for HnsBackend {
         &QPS
     }
 
-    // Asynchronous events are not on the packet path, so `datapath=0` keeps this probe.
+    // None of them is on the packet path, so `datapath=0` keeps them.
     fn probes(_: Options) -> Option<ProbeChoice> {
         Some(ProbeChoice::of::<AllProbes>())
     }
@@ -67,13 +84,23 @@ impl Backend for HnsBackend {
         Self::default()
     }
 
-    // Most failures raise no event, and we read no completions.
     fn sight(&self) -> Sight {
-        Sight::Verbs
+        Sight::Failures
     }
 
     fn track(&self, _: Qp<'_, Hns>) -> Tracking {
         Tracking::default()
+    }
+
+    fn recall(qp: Qp<'_, Hns>) -> Evidence<'static> {
+        match completions::search(qp, Default::default()) {
+            Search::Found(evidence) => evidence,
+            _ => Evidence::Nothing,
+        }
+    }
+
+    fn parting(&self, device: Registered<'_, Hns>, qp: Qp<'_, Hns>, how: Parting) {
+        inquest::before_parting(&self.mailbox, device, qp, how);
     }
 
     fn peer(_: Qp<'_, Hns>, tracking: &Tracking) -> Peer {
@@ -88,17 +115,19 @@ impl Backend for HnsBackend {
         if change.to == QpState::Reset {
             tracking.dest_qpn.set(0);
             tracking.set_dgid(Gid::default());
+            tracking.is_asked_to_stop.set(false);
+            tracking.found_by_dump.set(false);
         }
         change.dest_qpn.inspect(|&qpn| tracking.dest_qpn.set(qpn));
         change.dgid.inspect(|&gid| tracking.set_dgid(gid));
     }
 
     fn qp_buffers(qp: Qp<'_, Hns>) -> Buffers {
-        access::qp_buffers(qp)
+        rings::qp_buffers(qp)
     }
 
     fn cq_buffer(cq: Cq<'_, Hns>) -> u64 {
-        access::cq_buffer(cq)
+        rings::cq_buffer(cq)
     }
 
     // A record doorbell is read before its context, so that a CQ's never overtakes the producer.
@@ -109,37 +138,62 @@ impl Backend for HnsBackend {
                 // The driver never asks for the context of a QP in RESET. During a device reset,
                 // though, the core's own query has just taken that state from an unfilled buffer.
                 if Hns::qp_state(qp) == QpState::Reset {
-                    return access::check_not_resetting(qp.device());
+                    return contexts::check_not_resetting(qp.device());
                 }
-                let (chip, shape) = (access::chip(qp.device()), access::qp_shape(qp));
-                let doorbell = access::rq_doorbell(qp);
-                let context = self
-                    .mailbox
-                    .ask(listed.registered(), || access::query_qp(listed))?;
-                decode::qp(&context, chip, shape, doorbell, put);
+                let (chip, shape) = (driver::chip(qp.device()), rings::qp_shape(qp));
+                let doorbell = rings::rq_doorbell(qp);
+                let device = listed.registered();
+                let context = self.mailbox.ask(device, || contexts::query_qp(device, qp));
+                inquest::during_dump(qp, context.as_ref().ok());
+                decode::qp(&context?, chip, shape, doorbell, put);
             }
             Dumped::Mr(mr) => {
-                let context = self.mailbox.ask(mr.registered(), || access::query_mr(mr))?;
+                let context = self
+                    .mailbox
+                    .ask(mr.registered(), || contexts::query_mr(mr))?;
                 decode::mr(&context, mr.is_user(), put);
             }
             Dumped::Cq(cq) => {
-                let doorbell = access::cq_doorbell(cq.object());
-                let context = self.mailbox.ask(cq.registered(), || access::query_cq(cq))?;
+                let doorbell = rings::cq_doorbell(cq.object());
+                let context = self
+                    .mailbox
+                    .ask(cq.registered(), || contexts::query_cq(cq))?;
                 decode::cq(&context, doorbell, put);
             }
             Dumped::Srq(srq) => {
-                let doorbell = access::srq_doorbell(srq.object());
+                let doorbell = rings::srq_doorbell(srq.object());
                 let context = self
                     .mailbox
-                    .ask(srq.registered(), || access::query_srq(srq))?;
+                    .ask(srq.registered(), || contexts::query_srq(srq))?;
                 decode::srq(&context, doorbell, put);
             }
         }
         Ok(())
     }
 
+    fn describe_from_memory(&self, qp: Qp<'_, Hns>, put: Put<'_>) {
+        Rcu::read(|rcu| {
+            let Some(watch) = QPS.get(qp.address(), rcu) else {
+                return;
+            };
+            let mut report = QpReport::default();
+            watch.report(qp, self.sight(), &mut report);
+            report.show(put);
+            for (name, code) in watch
+                .device_codes()
+                .into_iter()
+                .flat_map(DeviceCodes::named)
+            {
+                put(name.into(), Value::Number(code.into()));
+            }
+            if watch.tracking.found_by_dump.get() {
+                put("err_by_dump".into(), Value::Number(1));
+            }
+        });
+    }
+
     fn counters(&self, device: Registered<'_, Hns>, report: Counters<'_>) {
-        let software = access::software_counts(device);
+        let software = driver::software_counts(device);
         for (name, count) in SOFTWARE_COUNTERS.into_iter().zip(software) {
             report(name.into(), count);
         }

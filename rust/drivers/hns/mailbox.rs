@@ -6,7 +6,7 @@
 
 use kernel::prelude::*;
 
-use super::access::{self, Hns};
+use super::access::driver::{self, Hns};
 use crate::base::{clock::Tick, process, shared::Shared};
 use crate::ib::device::Registered;
 use crate::sys;
@@ -29,7 +29,7 @@ pub(super) struct Mailbox {
 fn answered(device: Registered<'_, Hns>) -> u64 {
     const INDEX: usize = sys::HNS_ROCE_DFX_MBX_EVENT_CNT as usize;
 
-    access::software_counts(device)
+    driver::software_counts(device)
         .get(INDEX)
         .copied()
         .unwrap_or(0)

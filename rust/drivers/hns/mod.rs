@@ -4,7 +4,9 @@
 
 mod access;
 mod backend;
+mod completions;
 mod events;
+mod inquest;
 mod mailbox;
 mod probes;
 pub(crate) mod state;

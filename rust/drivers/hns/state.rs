@@ -2,7 +2,7 @@
 
 //! What we keep for an hns device and its QPs.
 
-use super::{access::Hns, mailbox::Mailbox};
+use super::{access::driver::Hns, completions::Fences, mailbox::Mailbox};
 use crate::attach::qp_table::QpTable;
 use crate::base::shared::Shared;
 use crate::diag::{column::Gid, evidence::FatalEvent};
@@ -65,6 +65,12 @@ pub(crate) struct Tracking {
     /// The driver keeps the peer only in the hardware. Each of these is 0 unless we saw it set.
     pub(super) dest_qpn: Shared<u32>,
     dgid: [Shared<u64>; 2],
+    /// Each is a position plus one, or 0. They outlive RESET, which is what sets them.
+    fences: [Shared<u32>; 2],
+    /// A move to ERR has begun, so that state in its context is no longer the hardware's doing.
+    pub(super) is_asked_to_stop: Shared<bool>,
+    /// Its failure may be much older than the record of it.
+    pub(super) found_by_dump: Shared<bool>,
 }
 
 impl Tracking {
@@ -74,7 +80,19 @@ impl Tracking {
         Some(Gid(((high << 64) | low).to_be_bytes())).filter(|&gid| gid != Gid::default())
     }
 
-    /// Notes it. The default forgets it.
+    /// Where the completions of its earlier connections end.
+    pub(super) fn fences(&self) -> Fences {
+        self.fences.each_ref().map(|it| it.get().checked_sub(1))
+    }
+
+    /// Notes that.
+    pub(super) fn set_fences(&self, fences: Fences) {
+        for (kept, fence) in self.fences.iter().zip(fences) {
+            kept.set(fence.map_or(0, |position| position.wrapping_add(1)));
+        }
+    }
+
+    /// Notes the peer's address. The default forgets it.
     pub(super) fn set_dgid(&self, gid: Gid) {
         let ([high, low], gid) = (&self.dgid, u128::from_be_bytes(gid.0));
         high.set((gid >> 64) as u64);
@@ -82,5 +100,8 @@ impl Tracking {
     }
 }
 
+/// All that we remember about one hns QP.
+pub(super) type HnsWatch = QpWatch<Tracking>;
+
 /// The watches of every hns QP.
-pub(super) static QPS: QpTable<Hns, QpWatch<Tracking>> = QpTable::new();
+pub(super) static QPS: QpTable<Hns, HnsWatch> = QpTable::new();

@@ -109,7 +109,7 @@ pub(super) fn request_rejected(
             request: WorkRequest {
                 opcode: WrOpcode::Receive,
                 len: qp.receive_buffers().len(),
-                id: read!(qp, resp.srq_wqe.wqe.wr_id),
+                id: Some(read!(qp, resp.srq_wqe.wqe.wr_id)),
             },
             room: qp.receive_buffers().room(),
             buffer: current_buffer(qp, qp.receive_buffers()),

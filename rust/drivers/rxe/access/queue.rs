@@ -94,7 +94,7 @@ impl<'a> SendSlot<'a> {
         Some(WorkRequest {
             opcode: opcode.filter(|&opcode| opcode != WrOpcode::Receive)?,
             len: self.buffers.len(),
-            id: read!(self, wr.wr_id),
+            id: Some(read!(self, wr.wr_id)),
         })
     }
 
