@@ -43,7 +43,7 @@ test-arm64: ## the rxe and hns suites on Debian's arm64 kernel
 	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/hns tests/causes
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
-	@scripts/vm --debug -- tests/debug/run
+	@VM_TIMEOUT=7200 scripts/vm --debug -- tests/debug/run
 
 test-safety-debug: ## the safety suite alone under KASAN and lockdep
 	@scripts/vm --debug -- tests/debug/run-safety

@@ -11,6 +11,12 @@ BUG_REPORT = re.compile(
     r"|\bUnable to handle kernel|\bInternal error:|\brust_kernel: panicked"
     r"|\bINFO: (task .* blocked|trying to register non-static key|rcu.* stall)"
 )
+# Stock hns allocates with GFP_KERNEL as it maps an MR, which nvme-rdma does under RCU.
+STOCK_BUG = re.compile(
+    r"BUG: sleeping function called from invalid context(?:(?!BUG:|WARNING:|\[rdma_dfx\]).)*?"
+    r"^ hns_roce_map_mr_sg\+",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 class KernelLog:
@@ -40,7 +46,7 @@ class KernelLog:
     def pytest_runtest_makereport(self):
         report = yield
         log = "\n".join(self.take())
-        if BUG_REPORT.search(log):
+        if BUG_REPORT.search(STOCK_BUG.sub("", log)):
             report.outcome = "failed"
             report.longrepr = f"The kernel reported a bug:\n{log}\n{report.longreprtext}"
         elif report.failed and log:
