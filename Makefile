@@ -28,7 +28,8 @@ test: test-unit ## the unit tests, and the suites on the stock kernel
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
-	@scripts/toolchain -- pytest --noconftest tests/source
+	@scripts/toolchain -- pytest --noconftest tests/source \
+		'tests/install/test_build.py::test_other_source_is_refused[swapped members]'
 
 generate: ## derive the C header and the decoder's tables from rust/diag
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 -o /tmp/generate tools/generate/main.rs && /tmp/generate'
