@@ -11,10 +11,13 @@ BUG_REPORT = re.compile(
     r"|\bUnable to handle kernel|\bInternal error:|\brust_kernel: panicked"
     r"|\bINFO: (task .* blocked|trying to register non-static key|rcu.* stall)"
 )
-# Stock hns allocates with GFP_KERNEL as it maps an MR, which nvme-rdma does under RCU.
+# Documentation/security.md describes these two, which nvme-rdma on hns meets without the module.
 STOCK_BUG = re.compile(
     r"BUG: sleeping function called from invalid context(?:(?!BUG:|WARNING:|\[rdma_dfx\]).)*?"
-    r"^ hns_roce_map_mr_sg\+",
+    r"^ hns_roce_map_mr_sg\+"
+    r"|WARNING: possible circular locking dependency detected\n(?:[^\n]*\n){3}"
+    r"\w+ \((?:nvmet_config_sem\)[^\n]*\n[^\n]*\n\w+ \(&id_priv->handler_mutex"
+    r"|&id_priv->handler_mutex\)[^\n]*\n[^\n]*\n\w+ \(nvmet_config_sem)\)",
     re.DOTALL | re.MULTILINE,
 )
 

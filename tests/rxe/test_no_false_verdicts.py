@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Loss and delay slow healthy traffic down, and must not get it a verdict that is false."""
 
+import json
+
 from pyverbs import enums as e
 
 from harness import rdma
+from harness.shell import run
 from harness.verbs import READ, SEND, WRITE
 from harness.verdict import HEALTHY, expect
 from harness.wait import wait_until
@@ -53,6 +56,11 @@ def assert_nothing_false(qp):
         assert qp["heard_ms"] >= 2 * (TIMEOUT_MS - TICK_MS), qp
 
 
+def has_lost_a_packet(link):
+    shown = run(*link.inside("tc", "-j", "-s", "qdisc", "show", "dev", link.netdev))
+    return any(qdisc["drops"] for qdisc in json.loads(shown))
+
+
 def watch(scene, streams):
     """Samples the requesters until each has had to resend, and then lets them finish."""
 
@@ -66,7 +74,8 @@ def watch(scene, streams):
 
     for _ in range(SAMPLES):
         sample()
-    wait_until(sample)
+    # On a slow machine a resend alone may be a timeout's, with nothing lost.
+    wait_until(lambda: sample() and has_lost_a_packet(scene.far))
     wait_until(lambda: not any(stream.collect() for stream in streams))
     for stream in streams:
         expect(stream.requester, HEALTHY)
