@@ -32,6 +32,10 @@ make_hip08_model() {
 	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/hip08 MO="/cache/$1" "${@:4}" modules
 }
 
+make_vendor_model() {
+	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/vendor MO="/cache/$1" "${@:4}" modules
+}
+
 make_siw() {
 	in_tools make -C "/cache/$2" -j"$(nproc)" M="/cache/$3/source/drivers/infiniband/sw/siw" \
 		MO="/cache/$1" CONFIG_RDMA_SIW=m "${@:4}" modules
@@ -92,8 +96,10 @@ machine() {
 	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
 		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
 	hns_model "$flavour"
-	# A driver that the module must leave alone. Debian does not build it.
+	# The generic driver is tested on these two. Debian does not build siw.
 	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
+	cached VENDOR vendor "building the vendor model" make_vendor_model \
+		"$TREE" "$(digest tests/vendor/Kbuild "$TOP"/tests/vendor/*.[ch])" "${KBUILD[@]}"
 	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y KROOT="/cache/$KERNEL/root/usr")
