@@ -19,7 +19,11 @@ mod sys;
 
 mod diag;
 
-use attach::{client::Client, observer::Options, settings::Served};
+use attach::{
+    client::Client,
+    observer::{GenericFor, Options},
+    settings::Served,
+};
 use features::{
     journal::{self, Journal},
     monitor::Monitor,
@@ -30,6 +34,7 @@ static DRIVERS: &[Served] = &[
     Served::by::<Monitor<drivers::rxe::state::RxeBackend>>(),
     #[cfg(hns)]
     Served::by::<Monitor<drivers::hns::state::HnsBackend>>(),
+    Served::by::<Monitor<drivers::generic::state::GenericBackend>>(),
 ];
 
 #[cfg(CONFIG_CFI)]
@@ -58,7 +63,17 @@ impl kernel::Module for RdmaDfx {
     fn init(module: &'static ThisModule) -> Result<Self> {
         // SAFETY: The loader has set the parameters before this, and nothing writes them later.
         let given = unsafe { sys::rdma_dfx_options };
+        let generic = match given.generic {
+            0 => GenericFor::Nobody,
+            1 => GenericFor::Others,
+            2 => GenericFor::All,
+            _ => {
+                pr_err!("not loading: generic must be 0, 1 or 2\n");
+                return Err(EINVAL);
+            }
+        };
         let options = Options {
+            generic,
             hw_counters: given.hw_counters != 0,
             datapath: given.datapath != 0,
         };

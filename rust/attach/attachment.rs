@@ -11,18 +11,26 @@ use super::{
     cq_table::DeviceCqs,
     device_events::DeviceEvents,
     driver_probes,
+    grants::Grants,
     observer::{Observer, Owner},
     ops::OpsCopy,
     qp_table::DeviceQps,
 };
 use crate::base::{live::Live, map::AddressMap, rcu::Rcu};
-use crate::diag::{cause::Detail, connection::Ends, fault::Fault, refusal::sizes::Limits};
+use crate::diag::{
+    connection::{Ends, Outcome},
+    fault::Fault,
+    grant::Grant,
+    refusal::sizes::{Limits, QpSize},
+};
 use crate::ib::{
     attributes::Attributes,
     cq::Cq,
     device::{AnyDriver, Brand, Device, Registered},
-    driver::Driver,
-    qp::{Modification, Qp, Qps},
+    driver::is_foreign,
+    modify::Modification,
+    mr::Mr,
+    qp::{Qp, Qps},
     requests::{refused_modify, Refuser},
     restrack::Listed,
 };
@@ -42,6 +50,9 @@ pub(super) struct Attachment<O: Observer> {
     pub(super) cqs: DeviceCqs,
     #[pin]
     pub(super) events: DeviceEvents,
+    /// It stays empty unless the driver is foreign.
+    #[pin]
+    pub(super) grants: Grants,
     /// The limits for which the driver refuses a verb.
     pub(super) limits: Limits,
     /// The ops that the device had before us.
@@ -54,14 +65,20 @@ pub(super) struct Attachment<O: Observer> {
 
 impl<O: Observer> Attachment<O> {
     /// Watches a QP of the device, unless it is watched already or memory is short.
-    pub(super) fn watch_qp(&self, qp: Qp<'_, O::Driver>) {
-        self.qps.add(qp, || self.observer.new_watch(qp));
+    ///
+    /// Only a new QP comes with its size.
+    pub(super) fn watch_qp(&self, qp: Qp<'_, O::Driver>, size: Option<QpSize>) {
+        if size.is_some() && is_foreign::<O::Driver>() {
+            // The last QP at this address may have gone behind the core's back.
+            self.qps.remove(qp.address());
+        }
+        self.qps.add(qp, || self.observer.new_watch(qp, size));
     }
 
     /// Notes that the driver's `modify_qp` is about to be called.
     pub(super) fn begin_modify(&self, qp: Qp<'_, O::Driver>) {
         // Its creation may have raced with our attaching, or found no memory.
-        self.watch_qp(qp);
+        self.watch_qp(qp, None);
         Rcu::read(|rcu| {
             let calls = self.qps.modify_calls(qp.address(), rcu);
             calls.inspect(|calls| calls.set(calls.get().wrapping_add(1)));
@@ -73,6 +90,13 @@ impl<O: Observer> Attachment<O> {
         if self.observer.watches_cqs() {
             self.cqs.add::<O>(cq);
         }
+    }
+
+    /// What a process's MR on a foreign device was registered with, as far as that is known.
+    pub(super) fn grant(&self, mr: Mr<'_, O::Driver>) -> Grant {
+        self.grants
+            .get(mr.address())
+            .unwrap_or_else(|| mr.recall_grant())
     }
 
     /// The layout of a port's counters, if it has ours.
@@ -110,12 +134,19 @@ pub(super) trait AnyAttachment: Send + Sync {
     /// Calls [`Observer::fault`].
     fn fault(&self, device: Device<'_>, fault: &Fault);
 
-    /// Calls [`Observer::connection_ended`] for a connection's QP. It is for task context only.
+    /// Calls [`Observer::connection_changed`] for a connection's QP. It is for task context only.
     ///
     /// # Safety
     ///
     /// `device` must be this attachment's, and must stay registered meanwhile.
-    unsafe fn connection_ended(&self, device: Device<'_>, ends: &Ends, how: Detail);
+    unsafe fn connection_changed(&self, device: Device<'_>, ends: &Ends, outcome: Outcome);
+
+    /// Calls [`Observer::cq_overflowed`] if the driver is foreign, as no stand-in does so then.
+    ///
+    /// # Safety
+    ///
+    /// `cq` must belong to this attachment's device.
+    unsafe fn foreign_cq_failed(&self, cq: Cq<'_, AnyDriver>, rcu: Rcu<'_>);
 
     /// A number that changes with each call of the driver's `modify_qp`, if the QP is watched.
     fn modify_calls(&self, qp: Qp<'_, AnyDriver>) -> Option<u32>;
@@ -178,7 +209,7 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         self.observer.fault(device, fault);
     }
 
-    unsafe fn connection_ended(&self, device: Device<'_>, ends: &Ends, how: Detail) {
+    unsafe fn connection_changed(&self, device: Device<'_>, ends: &Ends, outcome: Outcome) {
         // SAFETY: By the contract.
         let device = unsafe { Registered::new(Device::<O::Driver>::from_raw(device.as_ptr())) };
         let Some(qpn) = ends.qpn else {
@@ -187,9 +218,16 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         device.find::<Qps>(qpn, |qp| {
             // A process can give its connection the number of anybody's QP.
             if qp.object().user().pid == ends.user.pid {
-                self.observer.connection_ended(qp.object(), how);
+                self.observer.connection_changed(qp.object(), outcome);
             }
         });
+    }
+
+    unsafe fn foreign_cq_failed(&self, cq: Cq<'_, AnyDriver>, rcu: Rcu<'_>) {
+        if is_foreign::<O::Driver>() {
+            // SAFETY: It is the same CQ, and by the contract its device is `O::Driver`'s.
+            O::cq_overflowed(unsafe { Cq::from_raw(cq.as_ptr()) }, rcu);
+        }
     }
 
     fn modify_calls(&self, qp: Qp<'_, AnyDriver>) -> Option<u32> {
@@ -204,8 +242,8 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         error: Error,
     ) {
         // SAFETY: It is the same QP, and by the contract its device is `O::Driver`'s.
-        let qp = unsafe { Qp::from_raw(qp.as_ptr()) };
-        let change = Modification::new(O::Driver::qp_state(qp), attr, mask);
+        let qp = unsafe { Qp::<O::Driver>::from_raw(qp.as_ptr()) };
+        let change = Modification::new(qp, attr, mask);
         self.observer.modify_returned(qp, &change, Err(error));
         if let Some(fault) = refused_modify(qp, (&change, attr), Refuser::Core, error).into_fault()
         {
@@ -250,8 +288,18 @@ pub(super) fn report_fault(device: Device<'_>, fault: &Fault) {
     of(device).inspect(|attachment| attachment.fault(device, fault));
 }
 
-/// The observer of the device at this address, if that is one of `O`'s.
+/// The attachment of the device at this address, if that is one of `O`'s.
+pub(super) fn attachment_at<O: Observer>(address: usize, rcu: Rcu<'_>) -> Option<&Attachment<O>> {
+    ATTACHMENTS.get(address, rcu)?.as_any().downcast_ref()
+}
+
+/// Its observer.
 pub(crate) fn observer_at<O: Observer>(address: usize, rcu: Rcu<'_>) -> Option<&O> {
-    let attachment: &Attachment<O> = ATTACHMENTS.get(address, rcu)?.as_any().downcast_ref()?;
-    Some(&attachment.observer)
+    Some(&attachment_at::<O>(address, rcu)?.observer)
+}
+
+/// Calls [`Attachment::grant`]. It is for task context only.
+pub(crate) fn grant_of<O: Observer>(mr: Mr<'_, O::Driver>) -> Grant {
+    let find = |rcu: Rcu<'_>| Some(attachment_at::<O>(mr.device().address(), rcu)?.grant(mr));
+    Rcu::read(find).unwrap_or_default()
 }

@@ -22,10 +22,12 @@ use crate::base::{
 };
 use crate::diag::{
     fault::{Fault, User},
+    grant::Grant,
     refusal::{sizes::Limits, Refusal, VerbName},
 };
 use crate::ib::{
     device::{Device, Registered},
+    driver::is_foreign,
     qp::Qp,
     requests::errno,
     restrack::user_of,
@@ -102,6 +104,13 @@ impl<O: Observer> Call<'_, O> {
     pub(super) fn report(&self, verb: Verb) {
         if let Some(attachment) = self.attachment() {
             attachment.observer.verb_returned(self.device, verb);
+        }
+    }
+
+    /// Keeps or forgets what the MR at this address was registered with, if its driver is foreign.
+    pub(super) fn keep_grant(&self, address: usize, grant: Option<Grant>) {
+        if let Some(attachment) = self.attachment().filter(|_| is_foreign::<O::Driver>()) {
+            attachment.grants.set(address, grant);
         }
     }
 

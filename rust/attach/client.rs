@@ -40,13 +40,15 @@ unsafe impl Sync for Registration {}
 
 impl Registration {
     fn new() -> Result<Self> {
-        let client = Opaque::new(sys::ib_client {
+        let mut client = sys::ib_client {
             name: c"rdma_dfx".as_char_ptr(),
             add: Some(add),
             remove: Some(remove),
             ..Default::default()
-        });
-        let client = KBox::pin(client, GFP_KERNEL)?;
+        };
+        // Some devices, like efa, serve only processes.
+        client.set_no_kverbs_req(1);
+        let client = KBox::pin(Opaque::new(client), GFP_KERNEL)?;
         // SAFETY: The client stays in place until `drop` unregisters it.
         to_result(unsafe { sys::ib_register_client(client.get()) })?;
         Ok(Self(client))
@@ -153,9 +155,11 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
     // SAFETY: The core holds a reference on the device.
     let device: Device<'_> = unsafe { Device::from_raw(device) };
     let Some((settings, driver)) = Settings::of(device) else {
+        pr_info!("{device}: left alone: generic=0\n");
         return compat::unsupported().to_errno();
     };
     if attachment::of(device).is_some() {
+        pr_info!("{device}: attached with counters\n");
         return 0;
     }
     // SAFETY: It has no attachment. When we return 0, the core calls `remove` before the device or
@@ -164,7 +168,11 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
         pr_err!("{device}: left alone: {error}\n");
         return ENODEV.to_errno();
     }
-    if settings.options.hw_counters {
+    if driver.is_generic {
+        pr_info!("{device}: attached as a generic device: no rings, packets, waits or counters\n");
+    } else if !settings.options.hw_counters {
+        pr_info!("{device}: attached without counters: hw_counters=0\n");
+    } else {
         pr_info!(
             "{device}: attached without counters; to get them, add the link again or reload {}\n",
             driver.module

@@ -31,7 +31,7 @@ pub(super) fn take(id: CmId<'_>, step: Step, rcu: Rcu<'_>) -> Option<Fault> {
     let Some(progress) = PROGRESS.get(address, rcu) else {
         return Progress::new(now_ms).take(step, now_ms, || id.ends());
     };
-    if step == Step::Destroyed {
+    if step.is_last() {
         PROGRESS.remove(address);
     }
     progress.lock().take(step, now_ms, || id.ends())

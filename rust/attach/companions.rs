@@ -5,7 +5,7 @@
 use kernel::{container_of, error::to_result, new_mutex, prelude::*, sync::Mutex, types::Opaque};
 
 use super::{
-    connections,
+    connections, cq_errors,
     error::AttachError,
     refused_requests,
     return_probe::{ReturnProbe, ReturnProbes},
@@ -13,7 +13,7 @@ use super::{
 use crate::sys::{self, notifier_block};
 
 /// Each such module, its probes, and what goes unreported without them.
-static COMPANIONS: [(&str, &[ReturnProbe], &str); 2] = [
+static COMPANIONS: [(&str, &[ReturnProbe], &str); 3] = [
     (
         refused_requests::MODULE,
         refused_requests::PROBES,
@@ -24,6 +24,7 @@ static COMPANIONS: [(&str, &[ReturnProbe], &str); 2] = [
         connections::PROBES,
         "calls of it that fail",
     ),
+    (refused_requests::MODULE, cq_errors::PROBES, "errors on CQs"),
 ];
 
 #[pin_data]
@@ -32,7 +33,7 @@ struct State {
     notifier: Opaque<notifier_block>,
     /// The probes of each of [`COMPANIONS`], while it is loaded.
     #[pin]
-    set: Mutex<[Option<ReturnProbes>; 2]>,
+    set: Mutex<[Option<ReturnProbes>; 3]>,
 }
 
 impl State {
@@ -83,7 +84,7 @@ impl Companions {
                 notifier_call: Some(module_changed),
                 ..Default::default()
             }),
-            set <- new_mutex!([None, None]),
+            set <- new_mutex!([None, None, None]),
         });
         let state = KBox::pin_init(state, GFP_KERNEL)?;
         // SAFETY: The notifier stays in place until `drop` unregisters it.

@@ -9,17 +9,18 @@ use super::{
     cm_table::{self, Forget},
     module_tracepoints::{Listening, Tracepoints},
     probe::Function,
-    return_probe::{Failed, ReturnProbe},
+    return_probe::{Arguments, End, Failed, ReturnProbe},
     settings::SETTINGS,
 };
 use crate::base::{
     live::{read, Live},
+    process,
     rcu::Rcu,
     task_notes::TaskNotes,
 };
 use crate::diag::{
     column::Gid,
-    connection::{CmEvent, Step, Unheard},
+    connection::{CmEvent, Outcome, Step, Unheard},
     words::Word,
 };
 use crate::ib::{cm_id::CmId, requests::errno};
@@ -43,10 +44,13 @@ fn follow(id: CmId<'_>, step: Step, rcu: Rcu<'_>) {
     };
     with_attached(device, rcu, |device, attachment| {
         fault.inspect(|fault| attachment.fault(device, fault));
-        if let Some(detail) = step.ending() {
+        let is_made = step == Step::Event(CmEvent::Established, 0) && id.is_iwarp();
+        let peer = is_made.then(|| id.ends().peer).flatten();
+        let made = peer.map(|(address, _)| Outcome::Made(address));
+        if let Some(outcome) = made.or(step.ending().map(Outcome::Ended)) {
             // SAFETY: It is that device's attachment. rdma_cm does not let a device go while any
             // cm_id is bound to it, and takes these steps only for such a one.
-            unsafe { attachment.connection_ended(device, &id.ends(), detail) };
+            unsafe { attachment.connection_changed(device, &id.ends(), outcome) };
         }
     });
 }
@@ -64,6 +68,31 @@ unsafe extern "C" fn on_event(_: *mut c_void, id: *const c_void, event: *const s
     // Whatever becomes of a request now, it has found a listener.
     if kind == Some(CmEvent::ConnectRequest) {
         SEEKING.set(false);
+    }
+}
+
+/// # Safety
+///
+/// Only the tracepoint `cm_id_destroy` may call it.
+unsafe extern "C" fn on_destroy(_: *mut c_void, id: *const c_void) {
+    // SAFETY: rdma_cm holds it.
+    let id = unsafe { CmId::from_raw(id.cast()) };
+    // On iWARP the peer only sees a socket close, so this end alone can tell that it was a death.
+    let is_ours = || id.is_iwarp() && id.ends().user.pid == process::current().pid;
+    let signal = process::deadly_signal().filter(|_| is_ours());
+    Rcu::read(|rcu| follow(id, signal.map_or(Step::Destroyed, Step::Killed), rcu));
+}
+
+/// Takes a step for which rdma_cm has a tracepoint only on InfiniBand and RoCE.
+///
+/// # Safety
+///
+/// The first argument must be a cm_id that the caller holds.
+unsafe fn follow_on_iwarp([id, ..]: Arguments, step: Step) {
+    // SAFETY: By the contract.
+    let id = unsafe { CmId::from_raw(id as *const _) };
+    if id.is_iwarp() {
+        Rcu::read(|rcu| follow(id, step, rcu));
     }
 }
 
@@ -86,7 +115,7 @@ macro_rules! listener {
 static TRACEPOINTS: Tracepoints = Tracepoints {
     module: if BUILT_IN { None } else { Some(MODULE) },
     listeners: &[
-        (c"cm_id_destroy", listener!(Destroyed)),
+        (c"cm_id_destroy", || on_destroy as *mut c_void),
         (c"cm_send_rtu", listener!(Confirms)),
         (c"cm_send_sidr_rep", listener!(Confirms)),
         (c"cm_send_rej", listener!(Rejects)),
@@ -113,20 +142,35 @@ macro_rules! call {
     };
 }
 
-/// The calls that can fail at once, and then give no event.
+/// The calls that can fail at once, and then give no event, and those that iWARP does not trace.
 pub(super) static PROBES: &[ReturnProbe] = &[
     call!("rdma_resolve_addr", AddressError),
     call!("rdma_resolve_route", RouteError),
     call!("rdma_connect_ece", ConnectError),
     call!("rdma_connect", ConnectError),
-    call!("rdma_connect_locked", ConnectError),
+    ReturnProbe {
+        begin: |arguments| {
+            // SAFETY: The function takes a cm_id, whose lock its caller holds.
+            unsafe { follow_on_iwarp(arguments, Step::Asks) };
+            Some(0)
+        },
+        ..call!("rdma_connect_locked", ConnectError)
+    },
+    ReturnProbe::on_entry(
+        Function::new(MODULE, BUILT_IN, "rdma_reject"),
+        |arguments| {
+            // SAFETY: The function takes a cm_id.
+            unsafe { follow_on_iwarp(arguments, Step::Rejects) };
+            None
+        },
+    ),
     ReturnProbe {
         function: Function::new(MODULE, BUILT_IN, "cma_ib_req_handler"),
         begin: |_| {
             SEEKING.set(true);
             Some(0)
         },
-        failed: turned_away,
+        end: End::Failed(turned_away),
     },
 ];
 

@@ -17,6 +17,7 @@ use crate::base::{
 use crate::ib::{
     cq::Cq,
     device::{Brand, Device},
+    driver::is_foreign,
 };
 use crate::sys::{self, ib_event};
 
@@ -26,7 +27,8 @@ struct Entry {
     /// The address of the CQ's device.
     device: usize,
     overflows: Shared<u64>,
-    /// The CQ's own handler. One that has none cannot safely be given ours and lose it again.
+    /// The CQ's own handler, if it has been given ours. One that has none cannot safely be given
+    /// ours and lose it again, and a foreign driver's is never touched.
     handler: EventHandler,
 }
 
@@ -81,7 +83,7 @@ impl DeviceCqs {
         }
         // SAFETY: We have the CQ.
         let slot = unsafe { handler_of(cq.address()) };
-        let handler = slot.get();
+        let handler = slot.get().filter(|_| !is_foreign::<O::Driver>());
         let entry = Entry {
             device: self.device,
             overflows: Shared::default(),
@@ -98,8 +100,10 @@ impl DeviceCqs {
     /// `entry` must be in [`CQS`] at this address, and the caller must hold `is_open`.
     unsafe fn release(&self, address: usize, entry: &Entry) {
         if entry.device == self.device {
-            // SAFETY: The CQ's destruction waits for our lock, and this is its own handler.
-            unsafe { handler_of(address).store_function(entry.handler) };
+            if entry.handler.is_some() {
+                // SAFETY: The CQ's destruction waits for our lock, and this is its own handler.
+                unsafe { handler_of(address).store_function(entry.handler) };
+            }
             CQS.remove(address);
         }
     }

@@ -13,25 +13,25 @@ use crate::sys;
 pub(super) struct DeviceEvents {
     #[pin]
     handler: Opaque<sys::ib_event_handler>,
-    /// A bit for each port that is up. A driver may say of a new port that it is down.
+    /// Whether each port is up, by its number. A driver may say of a new port that it is down.
     #[pin]
-    active: Mutex<u64>,
+    active: Mutex<KVVec<bool>>,
     report: fn(Device<'_>, &Fault),
-}
-
-fn bit(port: u32) -> u64 {
-    1_u64.wrapping_shl(port)
 }
 
 impl DeviceEvents {
     /// It hears nothing before [`DeviceEvents::open`].
-    pub(super) fn new(device: Device<'_>, report: fn(Device<'_>, &Fault)) -> impl PinInit<Self> {
+    pub(super) fn new(
+        device: Device<'_>,
+        report: fn(Device<'_>, &Fault),
+    ) -> Result<impl PinInit<Self>> {
         let handler = Opaque::new(sys::ib_event_handler {
             device: device.as_ptr(),
             handler: Some(on_event),
             ..Default::default()
         });
-        pin_init!(Self { handler, active <- new_mutex!(0), report })
+        let active = KVVec::from_elem(false, *device.ports().end() as usize + 1, GFP_KERNEL)?;
+        Ok(pin_init!(Self { handler, active <- new_mutex!(active), report }))
     }
 
     /// # Safety
@@ -42,9 +42,9 @@ impl DeviceEvents {
         // SAFETY: By the contract.
         unsafe { sys::ib_register_event_handler(self.handler.get()) };
         // The core updates its cache before it calls the handlers, so we miss no change.
-        let mut active = self.active.lock();
-        let ports = device.ports().filter(|&port| device.is_active(port));
-        *active = ports.fold(0, |bits, port| bits | bit(port));
+        for (is_active, port) in self.active.lock().iter_mut().zip(0..) {
+            *is_active = device.is_active(port);
+        }
     }
 
     /// It waits for a running call.
@@ -60,9 +60,8 @@ impl DeviceEvents {
     /// Notes a port's state, and says whether it was up before.
     fn replace(&self, port: u32, is_active: bool) -> bool {
         let mut active = self.active.lock();
-        let before = *active;
-        *active = before & !bit(port) | if is_active { bit(port) } else { 0 };
-        before & bit(port) != 0
+        let slot = active.get_mut(port as usize);
+        slot.is_some_and(|slot| core::mem::replace(slot, is_active))
     }
 }
 

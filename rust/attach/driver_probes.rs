@@ -11,6 +11,7 @@ use kernel::prelude::*;
 use super::{
     error::AttachError,
     probe_group::{ProbeChoice, ProbeGroup},
+    return_probe::{ReturnProbe, ReturnProbes},
 };
 use crate::ib::driver::Driver;
 
@@ -19,6 +20,7 @@ pub(super) struct ProbedDriver {
     driver: TypeId,
     devices: usize,
     _probes: ProbeGroup,
+    _return_probes: ReturnProbes,
 }
 
 kernel::sync::global_lock! {
@@ -31,8 +33,12 @@ kernel::sync::global_lock! {
 ///
 /// # Safety
 ///
-/// After a success, [`put`] must follow before that device or our module goes.
-pub(super) unsafe fn get<D: Driver>(probes: ProbeChoice) -> Result<(), AttachError> {
+/// After a success, [`put`] must follow before that device or our module goes. The handlers of
+/// `return_probes` must be sound for their functions.
+pub(super) unsafe fn get<D: Driver>(
+    probes: ProbeChoice,
+    return_probes: &'static [ReturnProbe],
+) -> Result<(), AttachError> {
     let driver = TypeId::of::<D>();
     let mut all = PROBED.lock();
     if let Some(probed) = all.iter_mut().find(|probed| probed.driver == driver) {
@@ -43,6 +49,8 @@ pub(super) unsafe fn get<D: Driver>(probes: ProbeChoice) -> Result<(), AttachErr
             devices: 1,
             // SAFETY: `put` drops them with the last device, which its driver outlives.
             _probes: unsafe { probes.set() }?,
+            // SAFETY: Likewise, and by the contract.
+            _return_probes: unsafe { ReturnProbes::set(return_probes) }?,
         };
         all.push(probed, GFP_KERNEL)?;
     }

@@ -124,14 +124,12 @@ unsafe impl<K: Answered> Probe for Fill<K> {
         let Some(mut reply) = reply.for_admin().filter(details::are_wanted) else {
             return;
         };
-        let (tail, began) = (reply.tail(), reply.dump_began());
+        let (start, began) = (reply.len(), reply.dump_began());
         // The nest goes ahead of the core's own attributes, as rdmatool does not mind the order.
-        // SAFETY: That is the reply's tail, and the attachment is that of the owner's device.
-        let nested = unsafe {
-            Attributes::nest(reply, tail, |out| {
-                attachment.describe_owner(owner, began, out)
-            })
-        };
+        // SAFETY: The attachment is that of the owner's device.
+        let nested = Attributes::nest(reply, start, |out| unsafe {
+            attachment.describe_owner(owner, began, out)
+        });
         if let Err(reply) = nested {
             reply.exhaust();
         }

@@ -14,6 +14,8 @@ use super::{
     device_events::DeviceEvents,
     driver_probes,
     error::AttachError,
+    foreign,
+    grants::Grants,
     hooks::{counter_set, fill, stats, verbs},
     observer::{Observer, Options},
     ops::OpsCopy,
@@ -45,12 +47,13 @@ pub(super) unsafe fn attach<O: Observer>(
     let device = unsafe { Registered::new(device) };
     // SAFETY: By the contract.
     let attachment = unsafe { prepare::<O>(device, options, counters) }?;
-    let mut ends = OpsCopy::of(device.device())?;
+    let mut ends = attachment.driver_ops.try_clone()?;
     verbs::hook_ends::<O>(&mut ends);
 
     if let Some(probes) = O::probes(options) {
-        // SAFETY: `detach` puts them, and so does the one failure that can follow.
-        unsafe { driver_probes::get::<O::Driver>(probes) }?;
+        // SAFETY: `detach` puts them, and so does the one failure that can follow. The table's
+        // handlers fit its functions.
+        unsafe { driver_probes::get::<O::Driver>(probes, foreign::return_probes::<O>()) }?;
     }
     let shared: Arc<dyn AnyAttachment> = attachment.clone();
     ATTACHMENTS
@@ -67,7 +70,7 @@ pub(super) unsafe fn attach<O: Observer>(
         attachment.hooked_ops.publish(&ends, device.device());
     }
     device.for_each::<Cqs>(|cq| attachment.watch_cq(cq.object()));
-    device.for_each::<Qps>(|qp| attachment.watch_qp(qp.object()));
+    device.for_each::<Qps>(|qp| attachment.watch_qp(qp.object(), None));
     Ok(())
 }
 
@@ -82,12 +85,15 @@ unsafe fn prepare<O: Observer>(
     counters: bool,
 ) -> Result<Arc<Attachment<O>>> {
     let device = registered.device();
-    let (driver_ops, hooked_ops) = (OpsCopy::of(device)?, OpsCopy::of(device)?);
+    let driver_ops = OpsCopy::of(device)?;
+    let hooked_ops = driver_ops.try_clone()?;
+    let events = DeviceEvents::new(device.any(), report_fault)?;
     let attachment = pin_init!(Attachment::<O> {
         observer <- O::new(options),
         qps <- DeviceQps::new(O::qps(), device),
         cqs <- DeviceCqs::new(device),
-        events <- DeviceEvents::new(device.any(), report_fault),
+        events <- events,
+        grants <- Grants::new(),
         limits: driver::limits(device),
         driver_ops,
         hooked_ops,
@@ -97,7 +103,10 @@ unsafe fn prepare<O: Observer>(
     let it = attachment.as_mut().project();
 
     verbs::hook::<O>(it.hooked_ops);
-    fill::hook::<O>(it.hooked_ops);
+    // mlx5 sets its fill ops after it has registered, and only where there are none yet.
+    if !driver::is_foreign::<O::Driver>() {
+        fill::hook::<O>(it.hooked_ops);
+    }
     for port in device.ports().filter(|_| counters) {
         // SAFETY: These are the driver's own ops, and the contract covers the rest.
         let table = unsafe {

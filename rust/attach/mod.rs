@@ -2,7 +2,7 @@
 
 //! Getting into a live kernel, and out of it again.
 //!
-//! A [`client::Client`] attaches an [`observer::Observer`] to each device of a known driver. Every
+//! A [`client::Client`] attaches an [`observer::Observer`] to each device. Every
 //! call from the core arrives in this folder, and leaves it as a safe call of the observer.
 
 pub(crate) mod attachment;
@@ -12,13 +12,16 @@ mod cm_table;
 mod companions;
 mod connections;
 mod counter_table;
+mod cq_errors;
 pub(crate) mod cq_table;
 mod details;
 mod device_events;
 mod driver_probes;
 mod error;
+mod foreign;
 pub(crate) mod freed_packets;
 mod gate;
+mod grants;
 mod hooks;
 mod in_module;
 mod install;

@@ -10,11 +10,12 @@ use super::{
 };
 use crate::base::rcu::Rcu;
 use crate::diag::{
-    cause::Detail,
+    connection::Outcome,
     counts::QpCounts,
     fault::Fault,
+    refusal::sizes::QpSize,
     value::Name,
-    verbs::{Access, QpType},
+    verbs::{Access, QpState, QpType},
 };
 use crate::ib::{
     attributes::Attributes,
@@ -22,24 +23,36 @@ use crate::ib::{
     cq::{Cq, Cqs},
     device::{Device, Registered},
     driver::Driver,
+    modify::Modification,
     mr::Mrs,
     pd::Pds,
-    qp::{Modification, Qp, Qps},
+    qp::{Qp, Qps},
     reply::RawReply,
     restrack::Listed,
     srq::Srqs,
 };
+
+/// The devices that get the generic driver.
+#[derive(Clone, Copy)]
+pub(crate) enum GenericFor {
+    Nobody,
+    /// Those whose driver we do not know.
+    Others,
+    All,
+}
 
 /// The module's parameters.
 #[derive(Clone, Copy)]
 pub(crate) struct Options {
     pub(crate) hw_counters: bool,
     pub(crate) datapath: bool,
+    pub(crate) generic: GenericFor,
 }
 
 /// A verb other than `modify_qp` that has succeeded.
 ///
-/// It has only numbers, since the objects may be unfinished or gone by then.
+/// It has only numbers, since the objects may be unfinished or gone by then. They are the device's,
+/// or on a foreign device the core's.
 pub(crate) enum Verb {
     CreateQp(NewQp),
     DestroyQp {
@@ -60,14 +73,14 @@ pub(crate) enum Verb {
     },
 }
 
-/// A QP that has just been made. Its numbers are the device's.
+/// A QP that has just been made.
 pub(crate) struct NewQp {
     pub(crate) qpn: u32,
     pub(crate) transport: QpType,
     pub(crate) pdn: u32,
 }
 
-/// An MR that has just been made or changed. Its numbers are the device's.
+/// An MR that has just been made or changed.
 pub(crate) struct MrFacts {
     pub(crate) mrn: u32,
     pub(crate) pdn: u32,
@@ -119,13 +132,13 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// Makes the observer for a new device.
     fn new(options: Options) -> impl PinInit<Self>;
 
-    /// Makes the watch for a QP that is new, or that was there before us.
-    fn new_watch(&self, qp: Qp<'_, Self::Driver>) -> Result<Self::Watch>;
+    /// Makes the watch for a new QP of this size, or for one that was there before us.
+    fn new_watch(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>) -> Result<Self::Watch>;
 
     /// Whether it wants [`Observer::cq_overflowed`] for the device's CQs.
     fn watches_cqs(&self) -> bool;
 
-    /// The driver says that a CQ is full. This must not sleep.
+    /// The driver reports an error on a CQ, as it does when that is full. This must not sleep.
     fn cq_overflowed(cq: Cq<'_, Self::Driver>, rcu: Rcu<'_>);
 
     /// Something has gone wrong on the device. It works in any context.
@@ -134,10 +147,13 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// The fault that it would be to give a QP up now, if its work is stuck.
     fn abandonment(&self, qp: Qp<'_, Self::Driver>) -> Option<Fault>;
 
-    /// rdma_cm has ended a QP's connection, or never made it. This must not sleep.
-    fn connection_ended(&self, qp: Qp<'_, Self::Driver>, how: Detail);
+    /// rdma_cm has made or ended a QP's connection. This must not sleep.
+    fn connection_changed(&self, qp: Qp<'_, Self::Driver>, outcome: Outcome);
 
-    /// A verb has succeeded.
+    /// A foreign driver has told the core a QP's state, for a dump. This must not sleep.
+    fn state_shown(&self, qp: Qp<'_, Self::Driver>, state: QpState);
+
+    /// A verb has succeeded. This must not sleep.
     fn verb_returned(&self, device: Device<'_, Self::Driver>, verb: Verb);
 
     /// The driver is about to get such a verb for a QP.
@@ -147,7 +163,7 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     fn modify_returned(&self, qp: Qp<'_, Self::Driver>, change: &Modification, result: Result);
 
     /// Adds an object's attributes. An entry that does not fit its message is filled again, so a
-    /// second call must do no harm.
+    /// second call must do no harm. On a foreign device it must not sleep.
     fn describe(&self, object: Dumped<'_, Self::Driver>, out: &mut Attributes<'_>);
 
     /// Adds an owner's attributes, and must not sleep. `dump_began` tells one dump from the next.

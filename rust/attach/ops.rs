@@ -8,7 +8,7 @@ use core::ops::{Deref, DerefMut};
 
 use kernel::{
     prelude::*,
-    sync::atomic::{atomic_store, Release},
+    sync::atomic::{Atomic, Release},
 };
 
 use crate::ib::device::{Brand, Device};
@@ -36,7 +36,14 @@ impl OpsCopy {
         Ok(Self(copy))
     }
 
-    /// Gives the device each op of this copy that differs in `old`.
+    /// Copies this copy. A second look at the device could find ops that its driver set meanwhile.
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        let mut copy: KBox<[usize; WORDS]> = KBox::init(pin_init::init_zeroed(), GFP_KERNEL)?;
+        copy.copy_from_slice(&*self.0);
+        Ok(Self(copy))
+    }
+
+    /// Gives the device each op of this copy that differs in `old`, unless its driver has changed it.
     ///
     /// # Safety
     ///
@@ -46,7 +53,7 @@ impl OpsCopy {
         for (index, (&new, &old)) in self.0.iter().zip(old.0.iter()).enumerate() {
             if new != old {
                 // SAFETY: The word is inside the ops, and the contract covers its value.
-                unsafe { atomic_store(words.add(index), new, Release) };
+                let _ = unsafe { Atomic::from_ptr(words.add(index)) }.cmpxchg(old, new, Release);
             }
         }
     }

@@ -17,7 +17,8 @@ use crate::base::{
 };
 use crate::diag::counts::QpCounts;
 use crate::ib::{
-    device::{Brand, Device},
+    device::Device,
+    driver::{is_foreign, Driver},
     qp::Qp,
 };
 
@@ -34,9 +35,11 @@ struct Entry<W> {
     watch: W,
     /// The address of the QP's device.
     device: usize,
+    qpn: u32,
     /// How often the driver's `modify_qp` has been called for the QP, modulo 2^32.
     modify_calls: Shared<u32>,
     /// It turns false before the driver begins to destroy the QP, or we stop hearing of that.
+    /// With a foreign driver it is never true.
     #[pin]
     is_alive: IrqLock<bool>,
 }
@@ -48,7 +51,7 @@ struct Entry<W> {
 /// While an entry's `is_alive` is true, its address is that of a valid `Qp<D>`.
 pub(crate) struct QpTable<D, W>(AddressMap<Entry<W>, 16384>, PhantomData<D>);
 
-impl<D: Brand, W: Watch> QpTable<D, W> {
+impl<D: Driver, W: Watch> QpTable<D, W> {
     /// An empty table.
     pub(crate) const fn new() -> Self {
         Self(AddressMap::new(), PhantomData)
@@ -94,7 +97,7 @@ pub(crate) struct DeviceQps<D: 'static, W: 'static> {
     books: Mutex<Books>,
 }
 
-impl<D: Brand, W: Watch> DeviceQps<D, W> {
+impl<D: Driver, W: Watch> DeviceQps<D, W> {
     /// It takes no QP before [`DeviceQps::open`].
     pub(super) fn new(table: &'static QpTable<D, W>, device: Device<'_, D>) -> impl PinInit<Self> {
         let device = device.address();
@@ -133,8 +136,9 @@ impl<D: Brand, W: Watch> DeviceQps<D, W> {
             let entry = pin_init!(Entry {
                 watch,
                 device: self.device,
+                qpn: qp.number(),
                 modify_calls: Shared::default(),
-                is_alive <- new_irq_lock!(true),
+                is_alive <- new_irq_lock!(!is_foreign::<D>()),
             });
             let _ = self.table.0.insert(qp.address(), entry);
         }
@@ -166,8 +170,7 @@ impl<D: Brand, W: Watch> DeviceQps<D, W> {
 
     /// The number of the device's QP at this address, if there is one.
     pub(super) fn qpn_at(&self, address: usize, rcu: Rcu<'_>) -> Option<u32> {
-        self.entry(address, rcu)?;
-        self.table.with_qp(address, rcu, |qp, _| qp.number())
+        Some(self.entry(address, rcu)?.qpn)
     }
 
     /// The driver is about to destroy the QP. Its watch stays, to count what that flushes.

@@ -24,7 +24,8 @@ use crate::sys;
 /// The module that holds the functions.
 pub(super) const MODULE: &str = "ib_uverbs";
 
-const fn function(name: &'static str) -> Function {
+/// One of its functions.
+pub(super) const fn function(name: &'static str) -> Function {
     Function::new(MODULE, cfg!(CONFIG_INFINIBAND_USER_ACCESS = "y"), name)
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Hearing that a function has failed, with kretprobes.
+//! Hearing how a function has ended, with kretprobes.
 //!
 //! An fprobe's exit handler would switch the function graph tracer on for every task.
 
@@ -29,24 +29,54 @@ pub(super) struct Failed<'a> {
     pub(super) rcu: Rcu<'a>,
 }
 
-/// What to do about the calls of one function, which returns 0 or an errno.
+/// Likewise, a call that has not.
+#[derive(Clone, Copy)]
+pub(super) struct Succeeded<'a> {
+    pub(super) arguments: Arguments,
+    pub(super) memo: u32,
+    pub(super) rcu: Rcu<'a>,
+}
+
+/// The end of a call that is of interest, and its handler.
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    /// It gives an errno. Of nested calls that do, only the innermost is reported.
+    Failed(unsafe fn(Failed<'_>)),
+    /// It gives 0, which an error of the handler's replaces.
+    Succeeded(unsafe fn(Succeeded<'_>) -> Result),
+    /// The function has no result.
+    Returned(unsafe fn(Succeeded<'_>)),
+}
+
+/// What to do about the calls of one function.
 ///
-/// Each handler may assume that it is given a call of `function`, in task context, and must not
-/// sleep. Of nested calls that fail, only the innermost is reported.
+/// Each handler may assume that it is given a call of `function`, and must not sleep.
 pub(super) struct ReturnProbe {
     pub(super) function: Function,
     /// It gives `None` for a call that is of no interest.
     pub(super) begin: unsafe fn(Arguments) -> Option<u32>,
-    pub(super) failed: unsafe fn(Failed<'_>),
+    pub(super) end: End,
 }
 
 impl ReturnProbe {
-    /// Follows every call.
+    /// Hears of every call that fails.
     pub(super) const fn new(function: Function, failed: unsafe fn(Failed<'_>)) -> Self {
         Self {
             function,
             begin: |_| Some(0),
-            failed,
+            end: End::Failed(failed),
+        }
+    }
+
+    /// Hears only of the start of each call, for which `begin` gives `None`.
+    pub(super) const fn on_entry(
+        function: Function,
+        begin: unsafe fn(Arguments) -> Option<u32>,
+    ) -> Self {
+        Self {
+            function,
+            begin,
+            end: End::Returned(|_| {}),
         }
     }
 }
@@ -160,7 +190,9 @@ unsafe extern "C" fn on_entry(instance: *mut kretprobe_instance, regs: *mut pt_r
         let Some(memo) = (probe.begin)(arguments) else {
             return 1;
         };
-        EXPLAINED.set(false);
+        if matches!(probe.end, End::Failed(_)) {
+            EXPLAINED.set(false);
+        }
         pending_of(instance).write_unaligned(Pending {
             probe,
             arguments,
@@ -174,25 +206,47 @@ unsafe extern "C" fn on_entry(instance: *mut kretprobe_instance, regs: *mut pt_r
 ///
 /// Only kprobes may call it, at the end of a call for which [`on_entry`] returned 0.
 unsafe extern "C" fn on_return(instance: *mut kretprobe_instance, regs: *mut pt_regs) -> c_int {
-    // SAFETY: These are the registers of the return.
-    let result = to_result(unsafe { sys::rdma_dfx_regs_return_value(regs) } as c_int);
-    if let Some(error) = result.err().filter(|_| !EXPLAINED.is_set()) {
-        // SAFETY: `on_entry` wrote it.
-        let Pending {
+    // SAFETY: These are the registers of the return, and `on_entry` wrote the instance.
+    let (
+        result,
+        Pending {
             probe,
             arguments,
             memo,
-        } = unsafe { pending_of(instance).read_unaligned() };
-        // SAFETY: It is a call of the probe's function.
-        Rcu::read(|rcu| unsafe {
-            (probe.failed)(Failed {
-                arguments,
-                memo,
-                error,
-                rcu,
-            })
-        });
-        EXPLAINED.set(true);
-    }
+        },
+    ) = unsafe {
+        (
+            to_result(sys::rdma_dfx_regs_return_value(regs) as c_int),
+            pending_of(instance).read_unaligned(),
+        )
+    };
+    Rcu::read(|rcu| {
+        let call = Succeeded {
+            arguments,
+            memo,
+            rcu,
+        };
+        // SAFETY: It is a call of the probe's function, and kprobes resumes from these registers.
+        unsafe {
+            match (probe.end, result) {
+                (End::Failed(failed), Err(error)) if !EXPLAINED.is_set() => {
+                    failed(Failed {
+                        arguments,
+                        memo,
+                        error,
+                        rcu,
+                    });
+                    EXPLAINED.set(true);
+                }
+                (End::Succeeded(succeeded), Ok(())) => {
+                    if let Err(error) = succeeded(call) {
+                        sys::rdma_dfx_regs_set_return_value(regs, error.to_errno() as c_long);
+                    }
+                }
+                (End::Returned(returned), _) => returned(call),
+                _ => {}
+            }
+        }
+    });
     0
 }

@@ -7,7 +7,7 @@ use kernel::{prelude::*, sync::SetOnce};
 use super::{
     error::AttachError,
     install,
-    observer::{Observer, Options},
+    observer::{GenericFor, Observer, Options},
 };
 use crate::diag::fault::Fault;
 use crate::ib::{
@@ -19,6 +19,8 @@ use crate::ib::{
 pub(crate) struct Served {
     /// The name of the driver's module.
     pub(super) module: &'static str,
+    /// It stands for any driver, and knows only what the core does.
+    pub(super) is_generic: bool,
     claims: fn(Device<'_>) -> bool,
     /// It is [`install::attach`], with the contract of that.
     pub(super) attach: unsafe fn(Device<'_>, Options, bool) -> Result<(), AttachError>,
@@ -29,6 +31,7 @@ impl Served {
     pub(crate) const fn by<O: Observer>() -> Self {
         Self {
             module: O::Driver::MODULE,
+            is_generic: driver::is_foreign::<O::Driver>(),
             claims: driver::claims_to_be::<O::Driver>,
             attach: install::attach::<O>,
         }
@@ -51,7 +54,15 @@ impl Settings {
     /// The settings and the first driver that fits the device, if any does.
     pub(super) fn of(device: Device<'_>) -> Option<(&'static Self, &'static Served)> {
         let settings = SETTINGS.as_ref()?;
-        let driver = settings.drivers.iter().find(|it| (it.claims)(device))?;
+        let mut allowed = settings
+            .drivers
+            .iter()
+            .filter(|it| match settings.options.generic {
+                GenericFor::Nobody => !it.is_generic,
+                GenericFor::Others => true,
+                GenericFor::All => it.is_generic,
+            });
+        let driver = allowed.find(|it| (it.claims)(device))?;
         Some((settings, driver))
     }
 }

@@ -39,6 +39,12 @@ pub(crate) fn is_being_killed() -> bool {
     unsafe { sys::rdma_dfx_fatal_signal_pending() }
 }
 
+/// The signal that the current process is dying of, if it is.
+pub(crate) fn deadly_signal() -> Option<u32> {
+    // SAFETY: It only reads the current task's fields.
+    Some(unsafe { sys::rdma_dfx_deadly_signal() }).filter(|&signal| signal != 0)
+}
+
 /// What the current process has pinned and may pin, unless it has no limit.
 pub(crate) fn allowance() -> Option<Allowance> {
     // SAFETY: These only read the current task's fields.

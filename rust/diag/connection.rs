@@ -51,6 +51,8 @@ words! {
     NoDevice = 7 "no_device",
     NoAnswer = 8 "no_answer",
     NotAccepted = 9 "not_accepted",
+    Refused = 10 "refused",
+    Killed = 11 "killed",
 }
 
 /// The number of the reason with which a request for a port without a listener is rejected.
@@ -70,6 +72,8 @@ impl CmReason {
             (_, 0..) => Self::Unknown,
             _ => match Errno(status.unsigned_abs()) {
                 Errno::TIMED_OUT => Self::Timeout,
+                // iWARP's drivers say this of a closed port as well as of a program's reject.
+                Errno::REFUSED => Self::Refused,
                 Errno::NO_NETWORK | Errno::NO_HOST => Self::NoRoute,
                 Errno::NO_DEVICE if event == CmEvent::AddressError => Self::NoDevice,
                 _ => Self::Unknown,
@@ -92,9 +96,16 @@ pub(crate) enum Step {
     Rejects,
     Disconnects,
     Destroyed,
+    /// It is destroyed as its process dies of this signal, which the peer will take for a disconnect.
+    Killed(u32),
 }
 
 impl Step {
+    /// Whether it is the last of its cm_id.
+    pub(crate) fn is_last(self) -> bool {
+        matches!(self, Self::Destroyed | Self::Killed(_))
+    }
+
     /// How it explains that the connection's QP is moved to ERR, if it does.
     pub(crate) fn ending(self) -> Option<Detail> {
         match self {
@@ -105,6 +116,15 @@ impl Step {
             _ => None,
         }
     }
+}
+
+/// What has become of the connection of a QP.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Outcome {
+    /// iWARP has connected it to this address, of which no `modify_qp` tells.
+    Made(Gid),
+    /// It has ended, or was never made.
+    Ended(Detail),
 }
 
 /// Who wants a connection, and with whom.
@@ -173,7 +193,10 @@ impl Progress {
             (Step::Rejects, Some(CmWait::Application)) => {
                 (Rejected.word(), CmReason::ByApplication, 0)
             }
-            (Step::Destroyed, Some(wait)) if waited_ms >= STUCK_MS => match wait {
+            (Step::Killed(signal), None) if self.last_event == Some(CmEvent::Established) => {
+                return Some(ends().killed(self.is_passive, signal));
+            }
+            (_, Some(wait)) if step.is_last() && waited_ms >= STUCK_MS => match wait {
                 CmWait::Peer => ("abandoned", CmReason::NoAnswer, 0),
                 CmWait::Application => ("abandoned", CmReason::NotAccepted, 0),
             },
@@ -206,6 +229,17 @@ impl Progress {
 }
 
 impl Ends {
+    fn killed(self, is_passive: bool, signal: u32) -> Fault {
+        const SIGINT: u32 = 2;
+        const SIGTERM: u32 = 15;
+
+        let mut fault = self.fault(is_passive, "abandoned", CmReason::Killed);
+        fault.info.add("signal", signal);
+        // These are how people stop a healthy program.
+        fault.is_routine = matches!(signal, SIGINT | SIGTERM);
+        fault
+    }
+
     fn fault(self, is_passive: bool, cause: &'static str, reason: CmReason) -> Fault {
         let mut fault = Fault {
             qpn: self.qpn,

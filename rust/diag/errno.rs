@@ -17,5 +17,6 @@ impl Errno {
     pub(crate) const UNSUPPORTED: Self = Self(95);
     pub(crate) const NO_NETWORK: Self = Self(101);
     pub(crate) const TIMED_OUT: Self = Self(110);
+    pub(crate) const REFUSED: Self = Self(111);
     pub(crate) const NO_HOST: Self = Self(113);
 }

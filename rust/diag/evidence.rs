@@ -12,7 +12,7 @@ use super::{hns::entries::Completion, verbs::WorkRequest};
 
 /// An asynchronous event with which a device says that it has failed a QP.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(hns), allow(dead_code, reason = "only hardware raises these"))]
+#[cfg_attr(not(hns), allow(dead_code, reason = "only hns tells XRC's apart"))]
 pub(crate) enum FatalEvent {
     WorkQueue,
     InvalidRequest,
@@ -22,7 +22,7 @@ pub(crate) enum FatalEvent {
 }
 
 impl FatalEvent {
-    fn verdict(self, sub_status: u8) -> Verdict {
+    fn verdict(self, sub_status: Option<u8>) -> Verdict {
         let cause = match self {
             Self::WorkQueue => Cause::WqCatastrophic,
             Self::InvalidRequest => Cause::InvalidRequest,
@@ -32,7 +32,7 @@ impl FatalEvent {
         };
         let status = None;
         Verdict {
-            codes: Some(DeviceCodes { status, sub_status }),
+            codes: sub_status.map(|sub_status| DeviceCodes { status, sub_status }),
             ..cause.into()
         }
     }
@@ -49,9 +49,8 @@ pub(crate) enum Evidence<'a> {
     LinkDown,
     /// Its receive CQ had no room for a completion.
     ReceiveCqFull,
-    /// The device raised an event, with this sub-type.
-    #[cfg_attr(not(hns), allow(dead_code, reason = "only hardware raises these"))]
-    Event(FatalEvent, u8),
+    /// The device raised an event, perhaps with a sub-type of its own.
+    Event(FatalEvent, Option<u8>),
     /// hip08 or hip09 wrote a completion for this request.
     #[cfg(any(hns, test))]
     HnsCompletion(Completion, Option<WorkRequest>),

@@ -19,6 +19,7 @@ words! {
     CmFailed = 4 "cm_failed",
     CqOverflow = 5 "cq_overflow",
     Device = 6 "device",
+    CqError = 7 "cq_error",
 }
 
 /// Whatever is given up after this long was stuck, and not merely in progress.

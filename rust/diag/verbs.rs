@@ -25,6 +25,11 @@ impl QpType {
     pub(crate) fn is_datagram(self) -> bool {
         matches!(self, Self::Smi | Self::Gsi | Self::Ud)
     }
+
+    /// Whether it is either end of XRC.
+    pub(crate) fn is_xrc(self) -> bool {
+        matches!(self, Self::XrcInitiator | Self::XrcTarget)
+    }
 }
 
 words! {

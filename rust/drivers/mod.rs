@@ -4,6 +4,7 @@
 //!
 //! In each folder, only `access` and `probes` have `unsafe` code.
 
+pub(crate) mod generic;
 #[cfg(hns)]
 pub(crate) mod hns;
 pub(crate) mod rxe;

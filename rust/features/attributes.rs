@@ -5,23 +5,26 @@
 use super::{
     backend::{Backend, Buffers},
     monitor::Monitor,
-    totals::RegisteredMemory,
 };
 use crate::attach::observer::{Dumped, Owner};
-use crate::diag::value::Value;
-use crate::ib::{attributes::Attributes, driver::Driver};
+use crate::diag::{grant::Extent, value::Value};
+use crate::ib::{
+    attributes::Attributes,
+    driver::{is_foreign, Driver},
+};
 
 fn put_buffers(Buffers { send, receive, sge }: Buffers, out: &mut Attributes<'_>) {
     let rings = [send, receive, sge].into_iter().flatten();
-    out.number("qp_buf_sz", rings.fold(0, u64::saturating_add));
+    out.number("qp_buf_sz", rings.reduce(u64::saturating_add));
     out.number("sq_buf_sz", send);
     out.number("rq_buf_sz", receive);
     out.number("sge_buf_sz", sge);
 }
 
-fn put_memory(memory: RegisteredMemory, out: &mut Attributes<'_>) {
-    out.put("mr_bytes", Value::Count(memory.length));
-    out.put("pinned_bytes", Value::Count(memory.pinned));
+fn put_memory(memory: Extent, out: &mut Attributes<'_>) {
+    for (name, bytes) in [("mr_bytes", memory.length), ("pinned_bytes", memory.pinned)] {
+        bytes.inspect(|&bytes| out.put(name, Value::Count(bytes)));
+    }
 }
 
 /// Adds the attributes of a QP, an MR, a CQ or an SRQ.
@@ -43,7 +46,7 @@ pub(super) fn object<B: Backend>(
             out.number("ctxn", mr.context_id().map(u64::from));
             out.number(
                 "mrn",
-                u64::from(B::Driver::mr_number(mr.object().driver_part())),
+                B::Driver::mr_number(mr.object().driver_part()).map(u64::from),
             );
         }
         Dumped::Cq(cq) => out.number("cq_buf_sz", B::cq_buffer(cq.object())),
@@ -68,7 +71,7 @@ pub(super) fn owner<B: Backend>(
 ) {
     match owner {
         Owner::Pd(pd) => {
-            out.number("pdn", u64::from(B::Driver::pd_number(pd.object())));
+            out.number("pdn", B::Driver::pd_number(pd.object()).map(u64::from));
             if let Some(totals) = monitor.censuses.of_pd(pd, dump_began) {
                 out.number("qps", totals.qps);
                 out.number("mrs", totals.mrs);
@@ -84,10 +87,11 @@ pub(super) fn owner<B: Backend>(
             if let Some(totals) = monitor.censuses.of_context::<B>(context, dump_began) {
                 out.number("qps", totals.qps);
                 let Buffers { send, receive, sge } = totals.qp_buffers;
-                // Every driver has these two rings, so a sum over none of them is a true 0.
-                let (send, receive) = (send.or(Some(0)), receive.or(Some(0)));
+                // Every driver has these rings, so a sum over none of them is a true 0.
+                let zero = (!is_foreign::<B::Driver>()).then_some(0);
+                let (send, receive) = (send.or(zero), receive.or(zero));
                 put_buffers(Buffers { send, receive, sge }, out);
-                out.number("cq_buf_sz", totals.cq_buffers);
+                out.number("cq_buf_sz", totals.cq_buffers.or(zero));
                 put_memory(totals.memory, out);
             }
         }

@@ -12,14 +12,10 @@ use crate::attach::{
 };
 use crate::base::rcu::Rcu;
 use crate::diag::{
-    column::Gid, counts::Sight, evidence::Evidence, record::Record, value::Put, wait::SendQueue,
+    column::Gid, counts::Sight, evidence::Evidence, record::Record, refusal::sizes::QpSize,
+    value::Put, verbs::QpState, wait::SendQueue,
 };
-use crate::ib::{
-    cq::Cq,
-    device::Registered,
-    driver::Driver,
-    qp::{Modification, Qp},
-};
+use crate::ib::{cq::Cq, device::Registered, driver::Driver, modify::Modification, qp::Qp};
 
 /// The KiB in each ring of a QP. A ring that it does not have is `None`.
 #[derive(Clone, Copy, Default)]
@@ -34,6 +30,8 @@ pub(crate) struct Buffers {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Peer {
     pub(crate) address: Option<Gid>,
+    /// Its address on InfiniBand.
+    pub(crate) lid: Option<u16>,
     pub(crate) qpn: Option<u32>,
     /// The milliseconds since its last packet.
     pub(crate) heard_ms: Option<u64>,
@@ -41,9 +39,9 @@ pub(crate) struct Peer {
 
 /// Gathers evidence from one device. Judging and showing it is done elsewhere.
 ///
-/// Methods may run at once on several CPUs, even for one object. Only [`Backend::recall`],
-/// [`Backend::parting`], [`Backend::describe`] and [`Backend::counters`] may sleep. A backend is
-/// dropped in softirq context.
+/// Methods may run at once on several CPUs, even for one object. Only [`Backend::track`],
+/// [`Backend::recall`], [`Backend::parting`], [`Backend::counters`] and, unless the driver is
+/// foreign, [`Backend::describe`] may sleep. A backend is dropped in softirq context.
 pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// The driver whose devices it serves.
     type Driver: Driver;
@@ -63,8 +61,8 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// How much it sees, which decides the counters that the device gets.
     fn sight(&self) -> Sight;
 
-    /// Begins to track a QP that is new, or that was there before us.
-    fn track(&self, qp: Qp<'_, Self::Driver>) -> Self::Tracking;
+    /// Begins to track a new QP of this size, or one that was there before us.
+    fn track(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>) -> Result<Self::Tracking>;
 
     /// Finds what evidence is left in a QP that failed before we watched it.
     fn recall(_qp: Qp<'_, Self::Driver>) -> Evidence<'static> {
@@ -85,6 +83,12 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// A `modify_qp` has succeeded.
     fn qp_modified(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking, change: &Modification);
 
+    /// iWARP has connected a QP to this address.
+    fn connected(_tracking: &Self::Tracking, _peer: Gid) {}
+
+    /// A foreign driver has told the core a QP's state.
+    fn state_shown(_tracking: &Self::Tracking, _state: QpState) {}
+
     /// Whether a QP can do something that no probe sees, and so needs [`Backend::catch_up`].
     fn may_lag(_tracking: &Self::Tracking) -> bool {
         false
@@ -93,14 +97,19 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// Counts what such a QP has done unseen. It is called before counters are read, and at its end.
     fn catch_up(_qp: Qp<'_, Self::Driver>, _tracking: &Self::Tracking) {}
 
-    /// A CQ has lost a completion. Only a backend that sees packets hears of it.
+    /// The driver has reported an error on a CQ. Only a backend that sees packets, or whose driver is
+    /// foreign, hears of it.
     fn cq_overflowed(_cq: Cq<'_, Self::Driver>, _rcu: Rcu<'_>) {}
 
-    /// The sizes of a QP's rings.
-    fn qp_buffers(qp: Qp<'_, Self::Driver>) -> Buffers;
+    /// The sizes of a QP's rings, if it can tell.
+    fn qp_buffers(_qp: Qp<'_, Self::Driver>) -> Buffers {
+        Buffers::default()
+    }
 
-    /// The KiB in a CQ's ring.
-    fn cq_buffer(cq: Cq<'_, Self::Driver>) -> u64;
+    /// The KiB in a CQ's ring, likewise.
+    fn cq_buffer(_cq: Cq<'_, Self::Driver>) -> Option<u64> {
+        None
+    }
 
     /// Puts an object's attributes, other than `mrn`, the core's ids and the buffer sizes.
     ///

@@ -16,11 +16,7 @@ use crate::diag::{
     fault::STUCK_MS,
     verbs::QpState,
 };
-use crate::ib::{
-    driver::Driver,
-    qp::{Modification, Qp},
-    trace,
-};
+use crate::ib::{driver::Driver, modify::Modification, qp::Qp, trace};
 
 /// Takes the evidence of a failure, if that is the QP's first since RESET, and says whether it was.
 ///
@@ -81,7 +77,7 @@ pub(crate) fn answered_late<T>(watch: &QpWatch<T>) {
 
 /// The failure of a QP that we only now begin to watch, if it has one.
 pub(super) fn recall<B: Backend>(qp: Qp<'_, B::Driver>) -> Option<Failure> {
-    (B::Driver::qp_state(qp) == QpState::Error).then(|| Failure {
+    (B::Driver::qp_state(qp) == Some(QpState::Error)).then(|| Failure {
         verdict: B::recall(qp).verdict().unwrap_or(Cause::Unknown.into()),
         seen: None,
     })
@@ -95,12 +91,12 @@ pub(super) fn follow_modify<B: Backend>(
     rcu: Rcu<'_>,
 ) {
     match (change.from, change.to) {
-        (_, QpState::Reset) => {
+        (_, Some(QpState::Reset)) => {
             *watch.failure() = None;
             watch.set_ending(None);
         }
-        (QpState::Error, _) => {}
-        (_, QpState::Error) => {
+        (Some(QpState::Error), _) => {}
+        (_, Some(QpState::Error)) => {
             record::<B>(qp, watch, &Evidence::OwnerAsked, rcu);
         }
         _ => {}

@@ -8,11 +8,7 @@ use super::{backend::Backend, failure, monitor::Monitor};
 use crate::attach::observer::Verb;
 use crate::base::rcu::Rcu;
 use crate::diag::counts::Count;
-use crate::ib::{
-    device::Device,
-    qp::{Modification, Qp},
-    trace,
-};
+use crate::ib::{device::Device, modify::Modification, qp::Qp, trace};
 
 /// Counts and traces a verb that has succeeded.
 pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Driver>, verb: Verb) {

@@ -15,5 +15,6 @@ pub(crate) mod monitor;
 mod observer;
 pub(crate) mod overflow;
 mod qp_faults;
+pub(crate) mod settings;
 mod totals;
 pub(crate) mod watch;

@@ -14,15 +14,19 @@ use crate::attach::{
 };
 use crate::base::rcu::Rcu;
 use crate::diag::{
-    cause::Detail,
+    connection::Outcome,
     counts::{Count, QpCounts, Sight},
     fault::Fault,
+    refusal::sizes::QpSize,
+    verbs::QpState,
 };
 use crate::ib::{
     attributes::Attributes,
     cq::Cq,
     device::{Device, Registered},
-    qp::{Modification, Qp},
+    driver::is_foreign,
+    modify::Modification,
+    qp::Qp,
     reply::RawReply,
 };
 
@@ -42,12 +46,12 @@ impl<B: Backend> Observer for Monitor<B> {
         Self::start(options)
     }
 
-    fn new_watch(&self, qp: Qp<'_, B::Driver>) -> Result<Self::Watch> {
-        QpWatch::new(self.backend.track(qp), failure::recall::<B>(qp))
+    fn new_watch(&self, qp: Qp<'_, B::Driver>, size: Option<QpSize>) -> Result<Self::Watch> {
+        QpWatch::new(self.backend.track(qp, size)?, failure::recall::<B>(qp))
     }
 
     fn watches_cqs(&self) -> bool {
-        self.backend.sight() >= Sight::Packets
+        self.backend.sight() >= Sight::Packets || is_foreign::<B::Driver>()
     }
 
     fn cq_overflowed(cq: Cq<'_, B::Driver>, rcu: Rcu<'_>) {
@@ -62,10 +66,21 @@ impl<B: Backend> Observer for Monitor<B> {
         Rcu::read(|rcu| qp_faults::abandoned::<B>(qp, B::qps().get(qp.address(), rcu)?))
     }
 
-    fn connection_ended(&self, qp: Qp<'_, B::Driver>, how: Detail) {
+    fn connection_changed(&self, qp: Qp<'_, B::Driver>, outcome: Outcome) {
+        Rcu::read(|rcu| {
+            B::qps()
+                .get(qp.address(), rcu)
+                .inspect(|watch| match outcome {
+                    Outcome::Made(peer) => B::connected(&watch.tracking, peer),
+                    Outcome::Ended(how) => failure::connection_ended(watch, how),
+                });
+        });
+    }
+
+    fn state_shown(&self, qp: Qp<'_, B::Driver>, state: QpState) {
         Rcu::read(|rcu| {
             let watch = B::qps().get(qp.address(), rcu);
-            watch.inspect(|watch| failure::connection_ended(watch, how));
+            watch.inspect(|watch| B::state_shown(&watch.tracking, state));
         });
     }
 

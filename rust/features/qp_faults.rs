@@ -40,6 +40,7 @@ fn begin<B: Backend>(
         fault.info.add("opcode", request.opcode.word());
         fault.info.add("len", request.len);
     }
+    fault.info.add_known("dlid", peer.lid);
     fault.info.add_known("heard_ms", peer.heard_ms);
     fault
 }
@@ -81,7 +82,10 @@ pub(super) fn abandoned<B: Backend>(
     watch: &QpWatch<B::Tracking>,
 ) -> Option<Fault> {
     // A QP in ERR has had its fault, and what it holds is only about to be flushed.
-    if matches!(B::Driver::qp_state(qp), QpState::Reset | QpState::Error) {
+    if matches!(
+        B::Driver::qp_state(qp),
+        Some(QpState::Reset | QpState::Error)
+    ) {
         return None;
     }
     let queue = B::send_queue(qp, watch).filter(|queue| queue.idle_ms >= STUCK_MS)?;

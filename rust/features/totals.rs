@@ -11,12 +11,13 @@ use kernel::{new_spinlock, prelude::*, rbtree::RBTree, sync::SpinLock};
 
 use super::backend::{Backend, Buffers};
 use crate::base::clock;
+use crate::diag::grant::Extent;
 use crate::ib::{
     context::Contexts,
     cq::Cqs,
     device::{Brand, Registered},
     driver::Driver,
-    mr::{Mr, Mrs},
+    mr::Mrs,
     pd::{Pd, Pds},
     qp::Qps,
     restrack::{Kind, Listed},
@@ -61,30 +62,13 @@ impl fmt::Display for Pids {
     }
 }
 
-/// The memory of some MRs, in bytes.
-#[derive(Clone, Copy, Default)]
-pub(super) struct RegisteredMemory {
-    pub(super) length: u64,
-    /// What they count against their processes' `ulimit -l`.
-    pub(super) pinned: u64,
-}
-
-impl RegisteredMemory {
-    fn add<D: Driver>(&mut self, mr: Mr<'_, D>) {
-        self.length = self.length.saturating_add(mr.length());
-        if !D::is_on_demand(mr.driver_part()) {
-            self.pinned = self.pinned.saturating_add(mr.user_page_bytes());
-        }
-    }
-}
-
 /// What lies under one PD.
 #[derive(Clone, Copy, Default)]
 pub(super) struct PdTotals {
     pub(super) qps: u64,
     pub(super) mrs: u64,
     pub(super) srqs: u64,
-    pub(super) memory: RegisteredMemory,
+    pub(super) memory: Extent,
     pub(super) pids: Pids,
 }
 
@@ -114,7 +98,7 @@ impl PdTotals {
         device.for_each::<Mrs>(|mr| {
             if let Some(totals) = under(all, mr.object().pd(), mr) {
                 totals.mrs += 1;
-                totals.memory.add(mr.object());
+                totals.memory.add(D::extent(mr.object()));
             }
         });
     }
@@ -125,8 +109,8 @@ impl PdTotals {
 pub(super) struct ContextTotals {
     pub(super) qps: u64,
     pub(super) qp_buffers: Buffers,
-    pub(super) cq_buffers: u64,
-    pub(super) memory: RegisteredMemory,
+    pub(super) cq_buffers: Option<u64>,
+    pub(super) memory: Extent,
 }
 
 impl ContextTotals {
@@ -148,12 +132,12 @@ impl ContextTotals {
         });
         device.for_each::<Cqs>(|cq| {
             if let Some(totals) = cq.context_id().and_then(|id| all.get_mut(&id)) {
-                totals.cq_buffers = totals.cq_buffers.saturating_add(B::cq_buffer(cq.object()));
+                add(&mut totals.cq_buffers, B::cq_buffer(cq.object()));
             }
         });
         device.for_each::<Mrs>(|mr| {
             if let Some(totals) = mr.context_id().and_then(|id| all.get_mut(&id)) {
-                totals.memory.add(mr.object());
+                totals.memory.add(B::Driver::extent(mr.object()));
             }
         });
     }

@@ -158,7 +158,9 @@ impl<T: Send + Sync + 'static> QpWatch<T> {
         let failure = *self.failure();
         match failure {
             Some(failure) => failure.report(qp.is_user(), report),
-            None if D::qp_state(qp) == QpState::Error => report.err_cause = Some(Cause::Unknown),
+            None if matches!(D::qp_state(qp), Some(QpState::Error | QpState::SendError)) => {
+                report.err_cause = Some(Cause::Unknown)
+            }
             None => report.err_cause = Some(Cause::None),
         }
     }

@@ -10,59 +10,79 @@ use super::reply::AdminReply;
 use crate::base::text::Text;
 use crate::diag::{
     column::Gid,
+    netlink::{self, HEADER},
     value::{Name, Value},
 };
-use crate::sys::{self, nlattr};
+use crate::sys;
 
-const NESTED: u16 = 1 << 15;
-const DRIVER_NEST: u16 = sys::RDMA_NLDEV_ATTR_DRIVER as u16;
+const NESTED: u32 = 1 << 15;
+const DRIVER_NEST: u32 = sys::RDMA_NLDEV_ATTR_DRIVER;
 
 /// Takes the attributes of one object. One exists only for a caller with CAP_NET_ADMIN.
 pub(crate) struct Attributes<'a> {
     reply: AdminReply<'a>,
+    /// Where the driver's own attributes begin in the message, and how many bytes they take.
+    drivers: (u32, usize),
     /// Something did not fit, so the whole entry must move to the next message.
     overflowed: bool,
 }
 
 impl<'a> Attributes<'a> {
-    /// Adds one nest to the reply, with what `fill` puts in it.
+    /// Adds what `fill` puts to an entry, of which the driver has written nothing before `start`.
     ///
-    /// rdmatool keeps only the last nest, so if the driver has written one at `driver_start`, ours
-    /// go at its end. On an error the caller must have the entry dropped.
-    ///
-    /// # Safety
-    ///
-    /// `driver_start` must be the reply's tail, now or before whole attributes were added.
-    pub(crate) unsafe fn nest(
-        reply: AdminReply<'a>,
-        driver_start: *mut u8,
+    /// rdmatool keeps only the last nest, so if the driver has written one, ours go at its end. If
+    /// they do not fit, the reply comes back as it was.
+    pub(crate) fn nest(
+        mut reply: AdminReply<'a>,
+        start: u32,
         fill: impl FnOnce(&mut Self),
     ) -> Result<(), AdminReply<'a>> {
+        let end = reply.len();
+        let written = netlink::attributes(reply.bytes_from(start));
+        let drivers = written.filter(|it| it.kind == DRIVER_NEST).last();
+        let (nest, drivers) = drivers.map_or((end, None), |it| {
+            (start.wrapping_add(it.offset as u32), Some(it.payload.len()))
+        });
+        let first = nest.wrapping_add(HEADER as u32);
+        // A nest with something after it cannot grow, and one more would hide it.
+        if drivers.is_some_and(|len| first.wrapping_add(len as u32) != end) {
+            return Ok(());
+        }
         let mut out = Self {
             reply,
+            drivers: (first, drivers.unwrap_or(0)),
             overflowed: false,
         };
-        let tail = out.reply.tail();
-        let drivers: *mut nlattr = driver_start.cast();
-        let extend = driver_start != tail && {
-            // SAFETY: An attribute begins there.
-            let header = unsafe { drivers.read() };
-            header.nla_type & !NESTED == DRIVER_NEST
-                && driver_start.wrapping_add(header.nla_len.into()) == tail
-        };
-        let nest: *mut nlattr = if extend { drivers } else { tail.cast() };
-        if !extend {
-            out.append((DRIVER_NEST | NESTED).into(), &[]);
+        if drivers.is_none() {
+            out.append(DRIVER_NEST | NESTED, &[]);
         }
         fill(&mut out);
-        match u16::try_from(out.reply.tail().addr().wrapping_sub(nest.addr())) {
-            Ok(len) if !out.overflowed => {
-                // SAFETY: Without an overflow, the nest's header is in the message.
-                unsafe { (*nest).nla_len = len };
+
+        let (mut reply, is_whole) = (out.reply, !out.overflowed);
+        let bytes = reply.bytes_from(nest);
+        match (u16::try_from(bytes.len()), bytes.first_chunk_mut()) {
+            (Ok(len), Some(field)) if is_whole => {
+                *field = len.to_ne_bytes();
+                if usize::from(len) == HEADER {
+                    reply.trim(end);
+                }
                 Ok(())
             }
-            _ => Err(out.reply),
+            _ => {
+                reply.trim(end);
+                Err(reply)
+            }
         }
+    }
+
+    /// Whether the driver has an attribute of this name, which then keeps its meaning.
+    fn is_taken(&mut self, name: &[&[u8]]) -> bool {
+        let (start, len) = self.drivers;
+        let drivers = self.reply.bytes_from(start).get(..len).unwrap_or_default();
+        netlink::attributes(drivers).any(|it| {
+            it.kind == sys::RDMA_NLDEV_ATTR_DRIVER_STRING
+                && it.payload.iter().eq(name.iter().copied().flatten())
+        })
     }
 
     /// Keeps what `query` puts if it succeeds, and otherwise shows only its errno.
@@ -80,8 +100,10 @@ impl<'a> Attributes<'a> {
 
     fn append_pair(&mut self, Name(start, end): Name, kind: u32, value: &[&[u8]]) {
         let name = [start.as_bytes(), end.as_bytes(), b"\0"];
-        self.append(sys::RDMA_NLDEV_ATTR_DRIVER_STRING, &name);
-        self.append(kind, value);
+        if !self.is_taken(&name) {
+            self.append(sys::RDMA_NLDEV_ATTR_DRIVER_STRING, &name);
+            self.append(kind, value);
+        }
     }
 
     /// Adds an attribute, which rdmatool shows with `drv_` in front of its name.

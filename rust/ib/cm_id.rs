@@ -44,6 +44,11 @@ impl CmId<'_> {
         Some(read!(self.0, id.device).addr()).filter(|&address| address != 0)
     }
 
+    /// Whether its device speaks iWARP.
+    pub(crate) fn is_iwarp(self) -> bool {
+        read!(self.0, id.route.addr.dev_addr.transport) == sys::RDMA_TRANSPORT_IWARP
+    }
+
     /// Whether it waits for requests, each of which gets a cm_id of its own.
     pub(crate) fn is_listening(self) -> bool {
         read!(self.0, state) == sys::RDMA_CM_LISTEN

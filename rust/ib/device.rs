@@ -64,6 +64,23 @@ impl<'a, D: Brand> Device<'a, D> {
         part!(self.0, ops)
     }
 
+    /// The core's number for its driver.
+    pub(crate) fn driver_id(self) -> sys::rdma_driver_id {
+        read!(self.ops(), driver_id)
+    }
+
+    /// Whether it speaks iWARP, which has its own states and takes its addresses from TCP.
+    pub(crate) fn is_iwarp(self) -> bool {
+        u32::from(read!(self.0, node_type)) == sys::RDMA_NODE_RNIC
+    }
+
+    /// Whether each MR of a process must be of that process's memory, and pin it.
+    pub(super) fn only_pins(self) -> bool {
+        let on_demand = u64::from(sys::IBK_ON_DEMAND_PAGING);
+        read!(self.0, attrs.kernel_cap_flags) & on_demand == 0
+            && read!(self.ops(), reg_user_mr_dmabuf).is_none()
+    }
+
     /// The numbers of its ports.
     pub(crate) fn ports(self) -> RangeInclusive<u32> {
         // SAFETY: The device is allocated.
@@ -118,13 +135,11 @@ impl<'a, D: Brand> Device<'a, D> {
 
     /// An address vector, from its port, and the index and the destination in its global part.
     pub(super) fn address_vector(self, port: u32, grh: Option<(u8, Gid)>) -> AddressVector {
-        // SAFETY: We hold a reference on `entry`, and every member of the union is plain bytes.
-        let gid = |entry: *const sys::ib_gid_attr| Gid(unsafe { (*entry).gid.raw });
         AddressVector {
             port: self.port(port),
             grh: grh.map(|(sgid_index, dgid)| Grh {
                 sgid_index,
-                sgid: self.with_gid(port, sgid_index, gid),
+                sgid: self.gid(port, sgid_index),
                 dgid,
             }),
         }
@@ -160,6 +175,12 @@ impl<'a, D: Brand> Device<'a, D> {
         // SAFETY: This is the reference from above.
         unsafe { sys::rdma_put_gid_attr(gid) };
         Some(found)
+    }
+
+    /// An entry of a port's GID table, unless it is gone.
+    pub(super) fn gid(self, port: u32, index: u8) -> Option<Gid> {
+        // SAFETY: We hold a reference on `entry`, and every member of the union is plain bytes.
+        self.with_gid(port, index, |entry| Gid(unsafe { (*entry).gid.raw }))
     }
 
     /// The VLAN of an entry of a port's GID table, or 4095. It is `None` if the entry is gone.

@@ -4,13 +4,13 @@
 
 use super::{
     device::{Brand, Device},
-    mr::DriverMr,
+    mr::{DriverMr, Mr},
     pd::Pd,
     qp::Qp,
     srq::Srq,
 };
 use crate::base::live::{read, Live};
-use crate::diag::{refusal::sizes::Limits, verbs::QpState};
+use crate::diag::{grant::Extent, refusal::sizes::Limits, verbs::QpState};
 use crate::sys;
 
 /// The sizes of a driver's private structures.
@@ -43,16 +43,16 @@ pub(crate) trait Driver: Brand {
     const BUILD: Option<Build>;
 
     /// The device's number for the PD.
-    fn pd_number(pd: Pd<'_, Self>) -> u32;
+    fn pd_number(pd: Pd<'_, Self>) -> Option<u32>;
 
     /// The device's number for the MR.
-    fn mr_number(mr: DriverMr<'_, Self>) -> u32;
+    fn mr_number(mr: DriverMr<'_, Self>) -> Option<u32>;
 
-    /// Whether the MR is paged on demand, and so pins nothing.
-    fn is_on_demand(mr: DriverMr<'_, Self>) -> bool;
+    /// The memory of the MR.
+    fn extent(mr: Mr<'_, Self>) -> Extent;
 
     /// The state as the driver last saw it, without asking the hardware.
-    fn qp_state(qp: Qp<'_, Self>) -> QpState;
+    fn qp_state(qp: Qp<'_, Self>) -> Option<QpState>;
 
     /// How many memory windows are bound to the MR, as far as that keeps it from going.
     fn bound_windows(_mr: DriverMr<'_, Self>) -> u32 {
@@ -68,14 +68,32 @@ pub(crate) trait Driver: Brand {
     }
 }
 
+/// Whether we know nothing of a driver but what the core does.
+///
+/// Such a driver keeps its fill ops, its counters and its CQs' handlers. It may also free an object
+/// behind the core's back, so no address that we have stored leads back to one.
+pub(crate) const fn is_foreign<D: Driver>() -> bool {
+    D::BUILD.is_none()
+}
+
 /// The limits for which a device's driver refuses a verb.
 pub(crate) fn limits<D: Driver>(device: Device<'_, D>) -> Limits {
     D::enforced(device, device.limits())
 }
 
+/// The number that events give a PD which the core has finished: the device's, or else the core's.
+pub(crate) fn pd_name<D: Driver>(pd: Pd<'_, D>) -> u32 {
+    D::pd_number(pd).unwrap_or_else(|| pd.last_id())
+}
+
+/// Likewise for an MR. One that its driver has made for itself may have neither.
+pub(crate) fn mr_name<D: Driver>(mr: Mr<'_, D>) -> Option<u32> {
+    D::mr_number(mr.driver_part()).or_else(|| mr.last_id())
+}
+
 /// Whether the device says that it is this driver's.
 pub(crate) fn claims_to_be<D: Driver>(device: Device<'_>) -> bool {
-    D::BUILD.is_none_or(|build| build.id == read!(device.ops(), driver_id))
+    D::BUILD.is_none_or(|build| build.id == device.driver_id())
 }
 
 /// Brands a device, if it is this driver's and has the layouts that we were built for.

@@ -12,6 +12,7 @@ pub(crate) mod context;
 pub(crate) mod cq;
 pub(crate) mod device;
 pub(crate) mod driver;
+pub(crate) mod modify;
 pub(crate) mod mr;
 pub(crate) mod pd;
 pub(crate) mod qp;

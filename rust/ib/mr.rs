@@ -4,8 +4,15 @@
 
 use core::{marker::PhantomData, mem::offset_of};
 
-use super::{device::Brand, pd::Pd, restrack::Kind};
+use kernel::page::PAGE_SIZE;
+
+use super::{
+    device::{Brand, Device},
+    pd::Pd,
+    restrack::Kind,
+};
 use crate::base::live::{read, Live};
+use crate::diag::grant::{page_bytes, Backing, Extent, Grant};
 use crate::sys;
 
 /// A `struct ib_mr`.
@@ -38,16 +45,48 @@ impl<'a, D: Brand> Mr<'a, D> {
         read!(self.0, length)
     }
 
-    /// The bytes in the whole pages of a process that it covers. An MR of any other kind has none.
-    pub(crate) fn user_page_bytes(self) -> u64 {
-        const PAGE: u64 = kernel::page::PAGE_SIZE as u64;
+    /// The device that it belongs to.
+    pub(crate) fn device(self) -> Device<'a, D> {
+        // SAFETY: By the type invariant.
+        unsafe { Device::from_raw(read!(self.0, device)) }
+    }
 
-        if read!(self.0, type_) != sys::IB_MR_TYPE_USER {
-            return 0;
+    /// A number that no other object has while this one exists.
+    pub(crate) fn address(self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// The number that the core has given it, if it did. That stays while it is being destroyed.
+    pub(super) fn last_id(self) -> Option<u32> {
+        (read!(self.0, res.type_) == Mrs::TYPE).then(|| read!(self.0, res.id))
+    }
+
+    /// Whether it is of a process's memory or of a dmabuf.
+    pub(crate) fn is_user_memory(self) -> bool {
+        read!(self.0, type_) == sys::IB_MR_TYPE_USER
+    }
+
+    /// Its memory, if its driver keeps the core's range up to date.
+    pub(crate) fn extent(self, is_on_demand: bool) -> Extent {
+        let pinned = match self.is_user_memory() && !is_on_demand {
+            true => page_bytes(read!(self.0, iova), self.length(), PAGE_SIZE as u64),
+            false => 0,
+        };
+        Extent {
+            length: Some(self.length()),
+            pinned: Some(pinned),
         }
-        // uverbs demands that the iova lies in its page as the buffer does.
-        let span = (read!(self.0, iova) % PAGE).saturating_add(self.length());
-        span.div_ceil(PAGE).saturating_mul(PAGE)
+    }
+
+    /// What the core can tell of a process's MR. On some paths it leaves the range at 0.
+    pub(crate) fn recall_grant(self) -> Grant {
+        let if_set = |number| Some(number).filter(|&number| number != 0);
+        Grant {
+            iova: if_set(read!(self.0, iova)),
+            len: if_set(self.length()),
+            access: None,
+            backing: self.device().only_pins().then_some(Backing::Pinned),
+        }
     }
 
     /// Whether it is a PD's own MR for all of memory, which no verb registered.

@@ -40,6 +40,11 @@ impl<'a, D: Brand> Pd<'a, D> {
         id_of(part!(self.0, res))
     }
 
+    /// The number that the core has given it, which stays while it is being destroyed.
+    pub(super) fn last_id(self) -> u32 {
+        read!(self.0, res.id)
+    }
+
     /// Whether a process made it, and not the kernel.
     pub(crate) fn is_user(self) -> bool {
         read!(self.0, res.user)

@@ -14,13 +14,7 @@ use super::{
     srq::Srq,
 };
 use crate::base::live::{part, read, Live};
-use crate::diag::{
-    column::Gid,
-    fault::User,
-    request::Route,
-    verbs::{QpState, QpType},
-    words::Word,
-};
+use crate::diag::{column::Gid, fault::User, request::Route, verbs::QpType, words::Word};
 use crate::sys;
 
 /// A `struct ib_qp`.
@@ -77,6 +71,12 @@ impl<'a, D: Brand> Qp<'a, D> {
     /// Whether a process made it, and not the kernel.
     pub(crate) fn is_user(self) -> bool {
         read!(self.0, res.user)
+    }
+
+    /// Whether the core lists it. mlx5 makes some that it does not, and whose numbers mean nothing.
+    pub(crate) fn is_tracked(self) -> bool {
+        // SAFETY: The entry is part of the QP.
+        unsafe { sys::rdma_dfx_is_tracked(part!(self.0, res).as_ptr()) }
     }
 
     /// Who has made it. In the kernel that is its PD's owner, for whom rdma_cm often acts.
@@ -169,89 +169,5 @@ unsafe impl Kind for Qps {
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Qp<'a, D> {
         // SAFETY: By the contract.
         unsafe { Qp::from_raw(raw) }
-    }
-}
-
-/// Converts an `enum ib_qp_state`. No verb accepts another number, so that counts as ERR.
-pub(crate) fn state_from_raw(raw: u32) -> QpState {
-    QpState::from_number(raw).unwrap_or(QpState::Error)
-}
-
-kernel::impl_flags!(
-    /// The attributes that a `modify_qp` sets, as an `enum ib_qp_attr_mask`.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct AttributeMask(u32);
-
-    /// The bits of an [`AttributeMask`] that matter here.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) enum QpAttribute {
-        State = sys::IB_QP_STATE,
-        Port = sys::IB_QP_PORT,
-        Qkey = sys::IB_QP_QKEY,
-        Address = sys::IB_QP_AV,
-        PathMtu = sys::IB_QP_PATH_MTU,
-        AckTimeout = sys::IB_QP_TIMEOUT,
-        CurrentState = sys::IB_QP_CUR_STATE,
-        SendPsn = sys::IB_QP_SQ_PSN,
-        DestinationQpn = sys::IB_QP_DEST_QPN,
-        MaxReads = sys::IB_QP_MAX_QP_RD_ATOMIC,
-        MaxPeerReads = sys::IB_QP_MAX_DEST_RD_ATOMIC,
-    }
-);
-
-impl AttributeMask {
-    /// Takes any bits, since a request that is refused may have unknown ones.
-    pub(super) fn from_raw(mask: u32) -> Self {
-        Self(mask)
-    }
-}
-
-/// The destination of an address vector, if it has a global part.
-pub(super) fn dgid_of(vector: Live<'_, sys::rdma_ah_attr>) -> Option<Gid> {
-    let is_global = u32::from(read!(vector, ah_flags)) & sys::IB_AH_GRH != 0;
-    // SAFETY: Every member of the union is plain bytes.
-    is_global.then(|| Gid(unsafe { read!(vector, grh.dgid.raw) }))
-}
-
-/// What a `modify_qp` asks for.
-#[derive(Clone, Copy)]
-pub(crate) struct Modification {
-    pub(crate) from: QpState,
-    pub(crate) to: QpState,
-    pub(crate) mask: AttributeMask,
-    /// The peer's QPN, if this call sets it.
-    pub(crate) dest_qpn: Option<u32>,
-    /// The peer's address, likewise.
-    pub(crate) dgid: Option<Gid>,
-    /// The limits on outstanding reads and atomics that this call sets.
-    pub(crate) max_rd_atomic: Option<u8>,
-    pub(crate) max_dest_rd_atomic: Option<u8>,
-}
-
-impl Modification {
-    /// Reads the arguments of a `modify_qp` on a QP that is in the state `from`.
-    pub(crate) fn new(from: QpState, attr: Live<'_, sys::ib_qp_attr>, mask: u32) -> Self {
-        let mask = AttributeMask(mask);
-        Self {
-            from,
-            to: match mask.contains(QpAttribute::State) {
-                true => state_from_raw(read!(attr, qp_state)),
-                false => from,
-            },
-            mask,
-            dest_qpn: mask
-                .contains(QpAttribute::DestinationQpn)
-                .then(|| read!(attr, dest_qp_num)),
-            dgid: mask
-                .contains(QpAttribute::Address)
-                .then(|| dgid_of(part!(attr, ah_attr)))
-                .flatten(),
-            max_rd_atomic: mask
-                .contains(QpAttribute::MaxReads)
-                .then(|| read!(attr, max_rd_atomic)),
-            max_dest_rd_atomic: mask
-                .contains(QpAttribute::MaxPeerReads)
-                .then(|| read!(attr, max_dest_rd_atomic)),
-        }
     }
 }

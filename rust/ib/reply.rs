@@ -2,12 +2,15 @@
 
 //! The netlink message that the core is filling, and who may be told what in it.
 
+use core::slice;
+
 use kernel::prelude::*;
 
 use crate::base::{
     clock,
     live::{part, read, Live},
 };
+use crate::diag::netlink::{self, Attribute};
 use crate::sys::{self, sk_buff};
 
 /// The core computes CAP_NET_ADMIN from the request and does not pass it to the ops, so a probe
@@ -58,10 +61,21 @@ impl<'a> Reply<'a> {
         unsafe { Live::nullable(sys::rdma_dfx_dump_of(self.as_ptr())) }
     }
 
-    /// Where the next attribute goes.
-    pub(crate) fn tail(&self) -> *mut u8 {
-        // SAFETY: By the type invariant.
-        unsafe { sys::rdma_dfx_skb_tail_pointer(self.as_ptr()) }
+    /// The bytes in the message so far, which is where the next attribute goes.
+    pub(crate) fn len(&self) -> u32 {
+        read!(self.0, len)
+    }
+
+    /// The message so far, from this offset on.
+    fn bytes_from(&mut self, start: u32) -> &mut [u8] {
+        // SAFETY: The message is linear, so that many bytes are there, and we are its only user.
+        let all = unsafe { slice::from_raw_parts_mut(read!(self.0, data), self.len() as usize) };
+        all.get_mut(start as usize..).unwrap_or_default()
+    }
+
+    /// The attributes from this offset on.
+    pub(crate) fn attributes_from(&mut self, start: u32) -> impl Iterator<Item = Attribute<'_>> {
+        netlink::attributes(self.bytes_from(start))
     }
 
     fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
@@ -85,14 +99,14 @@ impl<'a> Reply<'a> {
 pub(crate) struct AdminReply<'a>(Reply<'a>);
 
 impl AdminReply<'_> {
-    /// Where the next attribute goes.
-    pub(crate) fn tail(&self) -> *mut u8 {
-        self.0.tail()
+    /// The bytes in the message so far.
+    pub(crate) fn len(&self) -> u32 {
+        self.0.len()
     }
 
-    /// The bytes in the message so far.
-    pub(super) fn len(&self) -> u32 {
-        read!(self.0 .0, len)
+    /// The message so far, from this offset on.
+    pub(super) fn bytes_from(&mut self, start: u32) -> &mut [u8] {
+        self.0.bytes_from(start)
     }
 
     /// Adds a netlink attribute whose payload is these pieces, one after the other.

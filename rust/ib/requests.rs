@@ -6,10 +6,11 @@ use kernel::{page::PAGE_SIZE, prelude::*};
 
 use super::{
     driver::{limits, Driver},
-    qp::{dgid_of, Modification, Qp, QpAttribute},
+    modify::{Modification, QpAttribute},
+    qp::Qp,
 };
 use crate::base::{
-    live::{part, read, Live},
+    live::{read, Live},
     process,
 };
 use crate::diag::{
@@ -43,7 +44,7 @@ pub(crate) fn registration(span: Option<[u64; 3]>, access: Option<u32>) -> Regis
     }
 }
 
-/// The size of a new QP. The driver overwrites it, so read it first.
+/// The size of a new QP. The driver overwrites what was asked with what it grants.
 pub(crate) fn qp_size(init: Live<'_, sys::ib_qp_init_attr>) -> QpSize {
     QpSize {
         send: QueueSize {
@@ -76,6 +77,27 @@ fn accepts(from: QpState, to: QpState, transport: Option<QpType>, mask: u32) -> 
     unsafe { sys::ib_modify_qp_is_ok(from.number(), to.number(), transport, mask) }
 }
 
+/// The transition that was asked for, if it is known and the kernel's table applies to it.
+fn transition<D: Driver>(
+    qp: Qp<'_, D>,
+    change: &Modification,
+    attr: Live<'_, sys::ib_qp_attr>,
+) -> Option<Transition> {
+    // Drivers take the caller's word for the present state.
+    let from = match change.mask.contains(QpAttribute::CurrentState) {
+        true => QpState::from_number(read!(attr, cur_qp_state)).or(change.from),
+        false => change.from,
+    };
+    let (from, to, transport) = (from?, change.to?, qp.transport());
+    (!qp.device().is_iwarp() && transport != QpType::Driver).then(|| Transition {
+        transport,
+        from,
+        to,
+        mask: change.mask.into(),
+        is_possible: accepts(from, to, None, 0),
+    })
+}
+
 /// Who has refused a `modify_qp`.
 #[derive(Clone, Copy)]
 pub(crate) enum Refuser {
@@ -90,38 +112,32 @@ pub(crate) fn refused_modify<D: Driver>(
     refuser: Refuser,
     error: Error,
 ) -> Refusal {
-    let Modification { from, to, mask, .. } = *change;
+    let Modification { mask, settings, .. } = *change;
     let mut refusal = Refusal::new(VerbName::ModifyQp, errno(error), qp.user());
     refusal.fault.qpn = Some(qp.number());
-    (refusal.fault.peer, refusal.fault.peer_qpn) = (change.dgid, change.dest_qpn);
+    (refusal.fault.peer, refusal.fault.peer_qpn) = (settings.dgid(), settings.dest_qpn);
     match refuser {
         Refuser::Core if mask.contains(QpAttribute::Address) => {
-            let vector = part!(attr, ah_attr);
-            let grh = dgid_of(vector).map(|dgid| (read!(vector, grh.sgid_index), dgid));
-            refusal.check_address(qp.device().address_vector(read!(vector, port_num), grh));
+            let grh = settings
+                .destination
+                .and_then(|it| it.sgid_index.zip(it.dgid));
+            refusal.check_address(
+                qp.device()
+                    .address_vector(read!(attr, ah_attr.port_num), grh),
+            );
         }
         Refuser::Core => {}
         Refuser::Driver => {
-            // Drivers take the caller's word for the present state.
-            let from = match mask.contains(QpAttribute::CurrentState) {
-                true => QpState::from_number(read!(attr, cur_qp_state)).unwrap_or(from),
-                false => from,
-            };
-            let transition = Transition {
-                transport: qp.transport(),
-                from,
-                to,
-                mask: mask.into(),
-                is_possible: accepts(from, to, None, 0),
-            };
-            let transport = Some(qp.transport());
-            refusal.check_transition(transition, |mask| accepts(from, to, transport, mask));
-
+            if let Some(asked) = transition(qp, change, attr) {
+                let Transition { from, to, .. } = asked;
+                let transport = Some(asked.transport);
+                refusal.check_transition(asked, |mask| accepts(from, to, transport, mask));
+            }
             let if_set = |bit, number: u32| if mask.contains(bit) { number } else { 0 };
             let numbers = QpNumbers {
                 path_mtu: if_set(QpAttribute::PathMtu, read!(attr, path_mtu)),
-                reads: change.max_rd_atomic.unwrap_or(0).into(),
-                peer_reads: change.max_dest_rd_atomic.unwrap_or(0).into(),
+                reads: settings.max_rd_atomic.unwrap_or(0).into(),
+                peer_reads: settings.max_dest_rd_atomic.unwrap_or(0).into(),
                 ack_timeout: if_set(QpAttribute::AckTimeout, read!(attr, timeout).into()),
             };
             refusal.check_qp_numbers(numbers, &limits(qp.device()));

@@ -8,7 +8,7 @@ use kernel::{prelude::*, str::Formatter};
 
 use super::{
     device::{Brand, Device},
-    qp::AttributeMask,
+    modify::AttributeMask,
 };
 use crate::base::text::Text;
 use crate::diag::{
@@ -71,7 +71,8 @@ fields! {
     u64 as (u64,) = |number| (number,),
     Result as (u32,) = |result| (result.err().map_or(0, |error| error.to_errno().unsigned_abs()),),
     QpType as (u32,) = |transport| (transport.number(),),
-    QpState as (u32,) = |state| (state.number(),),
+    // This number is libibverbs' `IBV_QPS_UNKNOWN`.
+    Option<QpState> as (u32,) = |state| (state.map_or(7, Word::number),),
     AttributeMask as (u32,) = |mask| (mask.into(),),
     Access as (u32,) = |access| (access.0,),
     Status as (u32,) = |status| (status.0,),
@@ -123,7 +124,7 @@ events! {
     /// A QP was made.
     fn qp_create(qpn: u32, transport: QpType, pdn: u32);
     /// A `modify_qp` has returned.
-    fn qp_modify(qpn: u32, from: QpState, to: QpState, mask: AttributeMask, result: Result);
+    fn qp_modify(qpn: u32, from: Option<QpState>, to: Option<QpState>, mask: AttributeMask, result: Result);
     /// A QP was destroyed.
     fn qp_destroy(qpn: u32);
     /// A QP leaves for ERR.

@@ -9,7 +9,7 @@ use kernel::prelude::*;
 
 use super::{
     device::Device,
-    qp::{AttributeMask, QpAttribute},
+    modify::{AttributeMask, QpAttribute},
     requests::registration,
 };
 use crate::base::live::{part, read, Live};

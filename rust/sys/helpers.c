@@ -58,6 +58,11 @@ unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs)
 	return regs_return_value(regs);
 }
 
+void rdma_dfx_regs_set_return_value(struct pt_regs *regs, long value)
+{
+	regs_set_return_value(regs, value);
+}
+
 struct kretprobe *rdma_dfx_get_kretprobe(struct kretprobe_instance *instance)
 {
 	return get_kretprobe(instance);
@@ -83,6 +88,12 @@ void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[T
 bool rdma_dfx_fatal_signal_pending(void)
 {
 	return fatal_signal_pending(current);
+}
+
+/* The signal that the current process is dying of, or 0. */
+u32 rdma_dfx_deadly_signal(void)
+{
+	return current->flags & PF_EXITING ? READ_ONCE(current->signal->group_exit_code) & 0x7f : 0;
 }
 
 unsigned long rdma_dfx_pinned_pages(void)
@@ -125,6 +136,11 @@ bool rdma_dfx_is_from_a_process(struct ib_udata *udata)
 bool rdma_dfx_needs_grh(const struct ib_device *device, u32 port)
 {
 	return rdma_protocol_roce(device, port) || rdma_is_grh_required(device, port);
+}
+
+bool rdma_dfx_is_tracked(const struct rdma_restrack_entry *entry)
+{
+	return !entry->no_track;
 }
 
 static struct dst_entry *route4(struct net_device *ndev, const struct in6_addr *from,
@@ -221,11 +237,6 @@ u32 rdma_dfx_start_port(const struct ib_device *device)
 pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task)
 {
 	return task_tgid_vnr(task);
-}
-
-u8 *rdma_dfx_skb_tail_pointer(const struct sk_buff *skb)
-{
-	return skb_tail_pointer(skb);
 }
 
 int rdma_dfx_skb_tailroom(const struct sk_buff *skb)

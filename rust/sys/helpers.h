@@ -15,7 +15,7 @@
 enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
 
 struct rdma_dfx_options {
-	u8 hw_counters, datapath, log, history;
+	u8 hw_counters, datapath, log, history, generic;
 };
 
 extern struct rdma_dfx_options rdma_dfx_options;
@@ -36,6 +36,7 @@ void rdma_dfx_stop_listening_to_kfree_skb(rdma_dfx_skb_listener listener);
 
 unsigned long rdma_dfx_regs_argument(struct pt_regs *regs, unsigned int nth);
 unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs);
+void rdma_dfx_regs_set_return_value(struct pt_regs *regs, long value);
 struct kretprobe *rdma_dfx_get_kretprobe(struct kretprobe_instance *instance);
 
 int rdma_dfx_resize_instance(struct trace_array *instance, unsigned long bytes);
@@ -45,6 +46,7 @@ const char *rdma_dfx_module_name(const struct module *module);
 
 void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[TASK_COMM_LEN]);
 bool rdma_dfx_fatal_signal_pending(void);
+u32 rdma_dfx_deadly_signal(void);
 unsigned long rdma_dfx_pinned_pages(void);
 unsigned long rdma_dfx_memlock_limit(void);
 unsigned long rdma_dfx_untagged_addr(unsigned long address);
@@ -52,6 +54,7 @@ unsigned long rdma_dfx_untagged_addr(unsigned long address);
 bool rdma_dfx_uverbs_number(const struct uverbs_attr_bundle *request, u16 id, u64 *number);
 bool rdma_dfx_is_from_a_process(struct ib_udata *udata);
 bool rdma_dfx_needs_grh(const struct ib_device *device, u32 port);
+bool rdma_dfx_is_tracked(const struct rdma_restrack_entry *entry);
 
 int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *destination);
 
@@ -66,7 +69,6 @@ void rdma_dfx_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags);
 u32 rdma_dfx_start_port(const struct ib_device *device);
 pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task);
 
-u8 *rdma_dfx_skb_tail_pointer(const struct sk_buff *skb);
 int rdma_dfx_skb_tailroom(const struct sk_buff *skb);
 struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list);
 

@@ -10,6 +10,7 @@ struct rdma_dfx_options rdma_dfx_options = {
 	.datapath = 1,
 	.log = 1,
 	.history = 1,
+	.generic = 1,
 };
 
 module_param_named(hw_counters, rdma_dfx_options.hw_counters, byte, 0444);
@@ -23,3 +24,6 @@ MODULE_PARM_DESC(log, "Write each fault to the kernel log (default: 1)");
 
 module_param_named(history, rdma_dfx_options.history, byte, 0444);
 MODULE_PARM_DESC(history, "Keep the faults in the tracefs instance rdma_dfx (default: 1)");
+
+module_param_named(generic, rdma_dfx_options.generic, byte, 0444);
+MODULE_PARM_DESC(generic, "Use the generic driver for 0: no device, 1: other drivers' (default), 2: all");

@@ -15,7 +15,7 @@
 
 #define dfx_show_qp_state(state) __print_symbolic(state, \
 	{ 0, "RESET" }, { 1, "INIT" }, { 2, "RTR" }, { 3, "RTS" }, \
-	{ 4, "SQD" }, { 5, "SQE" }, { 6, "ERR" })
+	{ 4, "SQD" }, { 5, "SQE" }, { 6, "ERR" }, { 7, "UNKNOWN" })
 
 #define dfx_show_access(access) __print_flags(access, "|", \
 	{ 0x01, "LOCAL_WRITE" }, { 0x02, "REMOTE_WRITE" }, { 0x04, "REMOTE_READ" }, \

@@ -187,7 +187,7 @@ unsafe extern "C" fn counter_bind_qp<O: Observer>(
             attachment.observer.bind_refused();
             return Err(ENOSPC);
         }
-        attachment.watch_qp(qp);
+        attachment.watch_qp(qp, None);
         let counts = counts_of(attachment, qp).ok_or(ENOMEM)?;
         members.qps.push(raw, GFP_KERNEL)?;
         // SAFETY: The core keeps a set while it has a QP.

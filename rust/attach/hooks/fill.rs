@@ -26,9 +26,11 @@ use crate::sys::{ib_device_ops, sk_buff};
 type FillOp<T> = Option<unsafe extern "C" fn(*mut sk_buff, *mut T) -> c_int>;
 
 /// A kind of object that has fill ops.
-trait Filled: Kind + Sized {
+pub(in crate::attach) trait Filled: Kind + Sized {
+    /// The one for its attributes.
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw>;
 
+    /// Adds ours.
     fn describe<O: Observer>(object: Listed<'_, Self, O::Driver>, by: &O, out: &mut Attributes<'_>);
 }
 
@@ -140,7 +142,7 @@ unsafe extern "C" fn fill_entry<O: Observer, K: Filled>(
 ) -> c_int {
     // SAFETY: These are our arguments.
     let (call, reply, object) = unsafe { enter::<O, K>(message, raw) };
-    let driver_start = reply.tail();
+    let driver_start = reply.len();
     // SAFETY: This is the call that nldev meant to make.
     let ret = K::driver_op(call.driver_ops()).map_or(0, |op| unsafe { op(message, raw) });
     let reply = reply.for_admin().filter(details::are_wanted);
@@ -148,8 +150,7 @@ unsafe extern "C" fn fill_entry<O: Observer, K: Filled>(
         return ret;
     };
     let describe = |out: &mut Attributes<'_>| K::describe(object, &attachment.observer, out);
-    // SAFETY: A driver that returns 0 has added whole attributes.
-    match unsafe { Attributes::nest(reply, driver_start, describe) } {
+    match Attributes::nest(reply, driver_start, describe) {
         Ok(()) => 0,
         Err(_) => EMSGSIZE.to_errno(),
     }

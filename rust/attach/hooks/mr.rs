@@ -17,11 +17,12 @@ use crate::base::{
     process,
 };
 use crate::diag::{
+    grant::{Backing, Grant},
     refusal::{memory::Registration, VerbName},
     verbs::Access,
 };
 use crate::ib::{
-    driver::Driver,
+    driver::{mr_name, pd_name, Driver},
     mr::{DriverMr, Mr},
     pd::Pd,
     requests::registration,
@@ -33,19 +34,25 @@ fn forward_mr<F>(op: Option<F>, call: impl FnOnce(F) -> *mut ib_mr) -> *mut ib_m
     op.map_or(unsupported().to_ptr(), call)
 }
 
+/// Notes a new MR. One that only the core will number is reported when that lists it.
+///
 /// # Safety
 ///
-/// `mr` must be an error, or an MR that the driver has made and that no one can free yet. `pd` must
-/// be held likewise.
-unsafe fn mr_facts<D: Driver>(mr: *mut ib_mr, pd: *mut ib_pd, len: u64) -> Result<MrFacts> {
-    let mr = from_err_ptr(mr)?;
+/// The driver must have made `mr` in `pd`, and no one may be able to free either yet.
+unsafe fn made<O: Observer>(call: &Call<'_, O>, mr: *mut ib_mr, pd: *mut ib_pd, grant: Grant) {
     // SAFETY: By the contract.
-    let (mr, pd) = unsafe { (DriverMr::from_raw(mr), Pd::from_raw(pd)) };
-    Ok(MrFacts {
-        mrn: D::mr_number(mr),
-        pdn: D::pd_number(pd),
-        len,
-    })
+    let (mrn, pd) = unsafe {
+        (
+            O::Driver::mr_number(DriverMr::from_raw(mr)),
+            Pd::from_raw(pd),
+        )
+    };
+    call.keep_grant(mr.addr(), Some(grant));
+    if let Some(mrn) = mrn {
+        let (pdn, len) = (pd_name::<O::Driver>(pd), grant.len.unwrap_or(0));
+        let access = grant.access.unwrap_or_default();
+        call.report(Verb::RegisterMr(MrFacts { mrn, pdn, len }, access));
+    }
 }
 
 /// Reports that the driver has refused to register the current process's memory.
@@ -56,35 +63,35 @@ fn refused<O: Observer>(call: &Call<'_, O>, verb: VerbName, error: Error, asked:
     });
 }
 
-/// Makes a call for a new MR, and reports it. `span` is that of [`registration`].
+/// Makes a call for a new MR, and reports it. `start` is its address in the current process.
 ///
 /// # Safety
 ///
 /// `pd` must be an argument of a running hook, and `create` must return what the driver's op did.
 unsafe fn register<O: Observer>(
-    pd: *mut ib_pd,
-    (len, span): (u64, Option<[u64; 3]>),
-    access: c_int,
+    raw_pd: *mut ib_pd,
+    start: Option<u64>,
+    grant: Grant,
     create: impl FnOnce(Live<'_, ib_device_ops>) -> *mut ib_mr,
 ) -> *mut ib_mr {
     // SAFETY: The core holds the PD and its device.
-    let call = unsafe { Call::<O>::enter((*pd).device) };
-    let mr = create(call.driver_ops());
-    // SAFETY: No one can free the MR before the core has it.
-    let (facts, pd) = unsafe {
+    let (call, pd) = unsafe {
         (
-            mr_facts::<O::Driver>(mr, pd, len),
-            Pd::<O::Driver>::from_raw(pd),
+            Call::<O>::enter((*raw_pd).device),
+            Pd::<O::Driver>::from_raw(raw_pd),
         )
     };
-    match facts {
-        Ok(facts) => call.report(Verb::RegisterMr(facts, Access(access as u32))),
+    let mr = create(call.driver_ops());
+    let span = || Some([start?, grant.len?, grant.iova?]);
+    match from_err_ptr(mr) {
+        // SAFETY: No one can free the MR before the core has it.
+        Ok(mr) => unsafe { made(&call, mr, raw_pd, grant) },
         Err(error) if pd.is_user() => {
             refused(
                 &call,
                 VerbName::RegisterMr,
                 error,
-                registration(span, Some(access as u32)),
+                registration(span(), Some(grant.access.unwrap_or_default().0)),
             );
         }
         Err(error) => call.refused((VerbName::AllocMr, error, pd.user()), |_, _| {}),
@@ -104,9 +111,11 @@ pub(super) unsafe extern "C" fn reg_user_mr<O: Observer>(
     dmah: *mut sys::ib_dmah,
     udata: *mut ib_udata,
 ) -> *mut ib_mr {
+    let rights = Access(access as u32);
+    let grant = Grant::new(iova, len, rights, Backing::of(rights));
     // SAFETY: This is the call that the core meant to make.
     unsafe {
-        register::<O>(pd, (len, Some([start, len, iova])), access, |ops| {
+        register::<O>(pd, Some(start), grant, |ops| {
             forward_mr(read!(ops, reg_user_mr), |op| {
                 op(pd, start, len, iova, access, dmah, udata)
             })
@@ -127,9 +136,10 @@ pub(super) unsafe extern "C" fn reg_user_mr_dmabuf<O: Observer>(
     dmah: *mut sys::ib_dmah,
     attrs: *mut sys::uverbs_attr_bundle,
 ) -> *mut ib_mr {
+    let grant = Grant::new(iova, len, Access(access as u32), Backing::DmaBuf);
     // SAFETY: This is the call that the core meant to make.
     unsafe {
-        register::<O>(pd, (len, None), access, |ops| {
+        register::<O>(pd, None, grant, |ops| {
             let op = read!(ops, reg_user_mr_dmabuf);
             forward_mr(op, |op| op(pd, offset, len, iova, fd, access, dmah, attrs))
         })
@@ -146,7 +156,7 @@ pub(super) unsafe extern "C" fn alloc_mr<O: Observer>(
 ) -> *mut ib_mr {
     // SAFETY: This is the call that the core meant to make.
     unsafe {
-        register::<O>(pd, (0, None), 0, |ops| {
+        register::<O>(pd, None, Grant::default(), |ops| {
             forward_mr(read!(ops, alloc_mr), |op| op(pd, kind, max_pages))
         })
     }
@@ -172,6 +182,7 @@ pub(super) unsafe extern "C" fn rereg_user_mr<O: Observer>(
             Mr::<O::Driver>::from_raw(raw),
         )
     };
+    let before = call.attachment().map(|it| it.grant(mr)).unwrap_or_default();
     let op = read!(call.driver_ops(), rereg_user_mr);
     // SAFETY: This is the call that the core meant to make.
     let other = forward_mr(op, |op| unsafe {
@@ -179,16 +190,22 @@ pub(super) unsafe extern "C" fn rereg_user_mr<O: Observer>(
     });
     let changed = changed as u32;
     let span = (changed & sys::IB_MR_REREG_TRANS != 0).then_some([start, len, iova]);
-    let len = span.map_or_else(|| mr.length(), |_| len);
-    // The driver returns null if it has changed the MR in place. Otherwise it returns an error, or
-    // a new MR, and then the core deregisters the old one.
-    let result = if other.is_null() { raw } else { other };
-    // SAFETY: The core holds either MR, and the PD that it is to have.
-    match unsafe { mr_facts::<O::Driver>(result, pd, len) } {
-        Ok(facts) if other.is_null() => call.report(Verb::ReregisterMr(facts, changed)),
-        Ok(facts) => call.report(Verb::RegisterMr(facts, Access(access as u32))),
+    let access = (changed & sys::IB_MR_REREG_ACCESS != 0).then_some(access as u32);
+    let grant = before.changed(span.map(|_| (iova, len)), access.map(Access));
+    match from_err_ptr(other) {
+        // The driver has changed the MR in place.
+        Ok(other) if other.is_null() => {
+            call.keep_grant(raw.addr(), Some(grant));
+            // SAFETY: The core holds the PD that it is to have.
+            let pdn = pd_name::<O::Driver>(unsafe { Pd::from_raw(pd) });
+            if let Some(mrn) = mr_name(mr) {
+                let len = grant.len.unwrap_or(0);
+                call.report(Verb::ReregisterMr(MrFacts { mrn, pdn, len }, changed));
+            }
+        }
+        // SAFETY: The driver has made a new one, for which the core will deregister the old.
+        Ok(other) => unsafe { made(&call, other, pd, grant) },
         Err(error) => {
-            let access = (changed & sys::IB_MR_REREG_ACCESS != 0).then_some(access as u32);
             refused(
                 &call,
                 VerbName::ReregisterMr,
@@ -212,11 +229,12 @@ pub(super) unsafe extern "C" fn dereg_mr<O: Observer>(
     let verb = {
         // SAFETY: The driver has not begun to free it yet.
         let mr = unsafe { Mr::from_raw(raw) };
-        (!mr.is_internal()).then(|| Verb::DeregisterMr {
-            mrn: O::Driver::mr_number(mr.driver_part()),
-            len: mr.length(),
-        })
+        let len = O::Driver::extent(mr).length.unwrap_or(0);
+        let mrn = mr_name::<O::Driver>(mr).filter(|_| !mr.is_internal());
+        mrn.map(|mrn| Verb::DeregisterMr { mrn, len })
     };
+    // Afterwards the address may be another MR's. The core has unlisted this one for good.
+    call.keep_grant(raw.addr(), None);
     let op = read!(call.driver_ops(), dereg_mr);
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, udata) });

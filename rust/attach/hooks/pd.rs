@@ -10,7 +10,10 @@ use crate::attach::{
 };
 use crate::base::live::read;
 use crate::diag::refusal::VerbName;
-use crate::ib::{driver::Driver, pd::Pd};
+use crate::ib::{
+    driver::{pd_name, Driver},
+    pd::Pd,
+};
 use crate::sys::{ib_pd, ib_udata};
 
 /// # Safety
@@ -29,7 +32,7 @@ pub(super) unsafe extern "C" fn alloc_pd<O: Observer>(
         Ok(()) => {
             // SAFETY: The driver has made it, and no one can destroy it before the core has it.
             let pdn = O::Driver::pd_number(unsafe { Pd::from_raw(raw) });
-            call.report(Verb::AllocPd { pdn });
+            pdn.inspect(|&pdn| call.report(Verb::AllocPd { pdn }));
         }
         Err(error) => {
             // SAFETY: The core holds the PD, whose owner it has set.
@@ -50,7 +53,7 @@ pub(super) unsafe extern "C" fn dealloc_pd<O: Observer>(
     // SAFETY: The core holds the PD and its device.
     let call = unsafe { Call::<O>::enter((*raw).device) };
     // SAFETY: The driver has not begun to destroy it yet.
-    let pdn = O::Driver::pd_number(unsafe { Pd::from_raw(raw) });
+    let pdn = pd_name::<O::Driver>(unsafe { Pd::from_raw(raw) });
     let op = read!(call.driver_ops(), dealloc_pd);
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, udata) });

@@ -11,8 +11,9 @@ use crate::attach::{
 use crate::base::live::{read, Live};
 use crate::diag::{refusal::VerbName, verbs::QpState};
 use crate::ib::{
-    driver::Driver,
-    qp::{Modification, Qp},
+    driver::pd_name,
+    modify::Modification,
+    qp::Qp,
     requests::{self, Refuser},
 };
 use crate::sys::{self, ib_qp, ib_udata};
@@ -41,12 +42,14 @@ pub(super) unsafe extern "C" fn create_qp<O: Observer>(
     }
     // SAFETY: The driver has made it, and no one can destroy it before the core has it.
     let qp = unsafe { Qp::from_raw(raw) };
-    call.attachment().inspect(|it| it.watch_qp(qp));
-    call.report(Verb::CreateQp(NewQp {
-        qpn: qp.number(),
-        transport: qp.transport(),
-        pdn: qp.pd().map_or(0, O::Driver::pd_number),
-    }));
+    if let Some(attachment) = call.attachment().filter(|_| qp.is_tracked()) {
+        attachment.watch_qp(qp, Some(requests::qp_size(asked)));
+        call.report(Verb::CreateQp(NewQp {
+            qpn: qp.number(),
+            transport: qp.transport(),
+            pdn: qp.pd().map_or(0, pd_name),
+        }));
+    }
     ret
 }
 
@@ -67,17 +70,21 @@ pub(super) unsafe extern "C" fn modify_qp<O: Observer>(
             Live::new(attr),
         )
     };
-    call.attachment().inspect(|it| it.begin_modify(qp));
-    let change = Modification::new(O::Driver::qp_state(qp), asked, mask as u32);
-    // The driver is about to flush the work that would tell.
-    let abandonment = match change.to {
-        QpState::Error => call.parting(qp, Parting::ToError),
-        QpState::Reset => call.parting(qp, Parting::ToReset),
-        _ => None,
-    };
     let op = read!(call.driver_ops(), modify_qp);
     // SAFETY: This is the call that the core meant to make.
-    let ret = forward(op, |op| unsafe { op(raw, attr, mask, udata) });
+    let modify = || forward(op, |op| unsafe { op(raw, attr, mask, udata) });
+    if !qp.is_tracked() {
+        return modify();
+    }
+    call.attachment().inspect(|it| it.begin_modify(qp));
+    let change = Modification::new(qp, asked, mask as u32);
+    // The driver is about to flush the work that would tell.
+    let abandonment = match change.to {
+        Some(QpState::Error) => call.parting(qp, Parting::ToError),
+        Some(QpState::Reset) => call.parting(qp, Parting::ToReset),
+        _ => None,
+    };
+    let ret = modify();
     if let Some(attachment) = call.attachment() {
         attachment
             .observer
@@ -109,14 +116,14 @@ pub(super) unsafe extern "C" fn destroy_qp<O: Observer>(
         let qp = unsafe { Qp::from_raw(raw) };
         let abandonment = call.parting(qp, Parting::Destroy);
         call.attachment().inspect(|it| it.qps.dying(qp));
-        (qp.number(), abandonment)
+        (qp.is_tracked().then(|| qp.number()), abandonment)
     };
     let op = read!(call.driver_ops(), destroy_qp);
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, udata) });
     if ret == 0 {
         call.attachment().inspect(|it| it.qps.remove(raw.addr()));
-        call.report(Verb::DestroyQp { qpn });
+        qpn.inspect(|&qpn| call.report(Verb::DestroyQp { qpn }));
         call.report_fault(abandonment);
     }
     ret

@@ -13,19 +13,19 @@ use crate::diag::refusal::{sizes::QueueSize, VerbName};
 use crate::ib::{cq::Cq, driver::Driver, requests, restrack::user_of, srq::Srq};
 use crate::sys::{self, ib_cq, ib_srq, ib_udata};
 
+/// Makes a call for a new CQ, and reports it.
+///
 /// # Safety
 ///
-/// Only the core may call it, as the op of this name. The same goes for each hook below.
-pub(super) unsafe extern "C" fn create_cq<O: Observer>(
+/// These must be the arguments of a running hook, and `create` must return what the driver's op did.
+unsafe fn make_cq<O: Observer>(
     raw: *mut ib_cq,
     init: *const sys::ib_cq_init_attr,
-    attrs: *mut sys::uverbs_attr_bundle,
+    create: impl FnOnce(Live<'_, sys::ib_device_ops>) -> c_int,
 ) -> c_int {
     // SAFETY: The core holds the CQ and its device.
     let call = unsafe { Call::<O>::enter((*raw).device) };
-    let op = read!(call.driver_ops(), create_cq);
-    // SAFETY: This is the call that the core meant to make.
-    let ret = forward(op, |op| unsafe { op(raw, init, attrs) });
+    let ret = create(call.driver_ops());
     if let Err(error) = to_result(ret) {
         // SAFETY: The core holds the CQ, whose owner it has set, and the attributes.
         let (cq, asked) = unsafe { (Live::new(raw), Live::new(init)) };
@@ -40,6 +40,38 @@ pub(super) unsafe extern "C" fn create_cq<O: Observer>(
         attachment.watch_cq(unsafe { Cq::from_raw(raw) });
     }
     ret
+}
+
+/// # Safety
+///
+/// Only the core may call it, as the op of this name. The same goes for each hook below.
+pub(super) unsafe extern "C" fn create_cq<O: Observer>(
+    raw: *mut ib_cq,
+    init: *const sys::ib_cq_init_attr,
+    attrs: *mut sys::uverbs_attr_bundle,
+) -> c_int {
+    // SAFETY: This is the call that the core meant to make.
+    unsafe {
+        make_cq::<O>(raw, init, |ops| {
+            forward(read!(ops, create_cq), |op| op(raw, init, attrs))
+        })
+    }
+}
+
+/// # Safety
+///
+/// As for [`create_cq`].
+pub(super) unsafe extern "C" fn create_user_cq<O: Observer>(
+    raw: *mut ib_cq,
+    init: *const sys::ib_cq_init_attr,
+    attrs: *mut sys::uverbs_attr_bundle,
+) -> c_int {
+    // SAFETY: This is the call that the core meant to make.
+    unsafe {
+        make_cq::<O>(raw, init, |ops| {
+            forward(read!(ops, create_user_cq), |op| op(raw, init, attrs))
+        })
+    }
 }
 
 /// # Safety

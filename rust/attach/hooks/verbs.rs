@@ -31,6 +31,7 @@ pub(in crate::attach) fn hook<O: Observer>(ops: &mut ib_device_ops) {
     wrap(&mut ops.create_qp, qp::create_qp::<O>);
     wrap(&mut ops.modify_qp, qp::modify_qp::<O>);
     wrap(&mut ops.create_cq, queues::create_cq::<O>);
+    wrap(&mut ops.create_user_cq, queues::create_user_cq::<O>);
     wrap(&mut ops.create_srq, queues::create_srq::<O>);
     wrap(&mut ops.modify_srq, queues::modify_srq::<O>);
     wrap(&mut ops.alloc_pd, pd::alloc_pd::<O>);

@@ -170,6 +170,7 @@ pub(crate) fn mr(context: &SmallContext, user: bool, put: Put<'_>) {
             put("len".into(), Value::Count(mpt::LENGTH.of(context)));
             put("size".into(), Value::Count(mpt::PAGES.of(context)));
             put_table(mpt::RIGHTS, context, put);
+            put("odp".into(), Value::Number(0));
         }
         // It gets its key, range and rights from the next work request that registers it.
         mpt::STATE_FREE => put("status".into(), Value::Text(MrStatus::Free.word())),

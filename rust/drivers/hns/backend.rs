@@ -23,11 +23,11 @@ use crate::attach::{
 use crate::base::rcu::Rcu;
 use crate::diag::{
     cause::DeviceCodes,
-    column::Gid,
     counts::Sight,
     evidence::Evidence,
     field::Report,
     hns::decode,
+    refusal::sizes::QpSize,
     report::QpReport,
     value::{Put, Value},
     verbs::QpState,
@@ -36,12 +36,7 @@ use crate::features::{
     backend::{Backend, Buffers, Peer},
     watch::QpWatch,
 };
-use crate::ib::{
-    cq::Cq,
-    device::Registered,
-    driver::Driver,
-    qp::{Modification, Qp},
-};
+use crate::ib::{cq::Cq, device::Registered, driver::Driver, modify::Modification, qp::Qp};
 use crate::sys;
 
 /// These are in the order of `enum hns_roce_sw_dfx_stat_index`, and named as in the driver's debugfs.
@@ -88,8 +83,8 @@ impl Backend for HnsBackend {
         Sight::Failures
     }
 
-    fn track(&self, _: Qp<'_, Hns>) -> Tracking {
-        Tracking::default()
+    fn track(&self, _: Qp<'_, Hns>, size: Option<QpSize>) -> Result<Tracking> {
+        Tracking::new(size)
     }
 
     fn recall(qp: Qp<'_, Hns>) -> Evidence<'static> {
@@ -104,30 +99,23 @@ impl Backend for HnsBackend {
     }
 
     fn peer(_: Qp<'_, Hns>, tracking: &Tracking) -> Peer {
-        Peer {
-            address: tracking.dgid(),
-            qpn: Some(tracking.dest_qpn.get()).filter(|&qpn| qpn != 0),
-            heard_ms: None,
-        }
+        tracking.settings.peer()
     }
 
-    fn qp_modified(_: Qp<'_, Hns>, tracking: &Tracking, change: &Modification) {
-        if change.to == QpState::Reset {
-            tracking.dest_qpn.set(0);
-            tracking.set_dgid(Gid::default());
+    fn qp_modified(qp: Qp<'_, Hns>, tracking: &Tracking, change: &Modification) {
+        tracking.settings.follow(qp, change);
+        if change.to == Some(QpState::Reset) {
             tracking.is_asked_to_stop.set(false);
             tracking.found_by_dump.set(false);
         }
-        change.dest_qpn.inspect(|&qpn| tracking.dest_qpn.set(qpn));
-        change.dgid.inspect(|&gid| tracking.set_dgid(gid));
     }
 
     fn qp_buffers(qp: Qp<'_, Hns>) -> Buffers {
         rings::qp_buffers(qp)
     }
 
-    fn cq_buffer(cq: Cq<'_, Hns>) -> u64 {
-        rings::cq_buffer(cq)
+    fn cq_buffer(cq: Cq<'_, Hns>) -> Option<u64> {
+        Some(rings::cq_buffer(cq))
     }
 
     // A record doorbell is read before its context, so that a CQ's never overtakes the producer.
@@ -137,7 +125,7 @@ impl Backend for HnsBackend {
                 let qp = listed.object();
                 // The driver never asks for the context of a QP in RESET. During a device reset,
                 // though, the core's own query has just taken that state from an unfilled buffer.
-                if Hns::qp_state(qp) == QpState::Reset {
+                if Hns::qp_state(qp) == Some(QpState::Reset) {
                     return contexts::check_not_resetting(qp.device());
                 }
                 let (chip, shape) = (driver::chip(qp.device()), rings::qp_shape(qp));
@@ -177,6 +165,7 @@ impl Backend for HnsBackend {
                 return;
             };
             let mut report = QpReport::default();
+            watch.tracking.settings.report(qp.transport(), &mut report);
             watch.report(qp, self.sight(), &mut report);
             report.show(put);
             for (name, code) in watch

@@ -18,7 +18,12 @@ pub(super) fn fail_qp(device: Device<'_, Hns>, event: AsyncEvent, rcu: Rcu<'_>) 
     let kind = EVENT_TYPES.iter().find(|kind| kind.code == event.code);
     if let Some(fatal) = kind.and_then(|kind| kind.fatal) {
         QPS.with_qp(events::qp_address(device, event.queue), rcu, |qp, watch| {
-            failure::record::<HnsBackend>(qp, watch, &Evidence::Event(fatal, event.sub_type), rcu);
+            failure::record::<HnsBackend>(
+                qp,
+                watch,
+                &Evidence::Event(fatal, Some(event.sub_type)),
+                rcu,
+            );
         });
     }
 }

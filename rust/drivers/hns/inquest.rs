@@ -26,7 +26,7 @@ fn with_watch<R>(qp: Qp<'_, Hns>, look: impl FnOnce(&HnsWatch, Rcu<'_>) -> R) ->
 
 /// The QP's fences, unless there is nothing to find out.
 fn open_case(qp: Qp<'_, Hns>, watch: &HnsWatch) -> Option<Fences> {
-    let is_open = Hns::qp_state(qp) != QpState::Reset && !watch.has_failed();
+    let is_open = Hns::qp_state(qp) != Some(QpState::Reset) && !watch.has_failed();
     is_open.then(|| watch.tracking.fences())
 }
 
@@ -42,7 +42,10 @@ pub(super) fn before_flush(address: usize, rcu: Rcu<'_>) {
 
 /// A dump has asked for the QP's context. Without a completion the case stays open.
 pub(super) fn during_dump(qp: Qp<'_, Hns>, context: Option<&QpContext>) {
-    if !context.map_or(Hns::qp_state(qp) == QpState::Error, decode::has_stopped) {
+    if !context.map_or(
+        Hns::qp_state(qp) == Some(QpState::Error),
+        decode::has_stopped,
+    ) {
         return;
     }
     let Some(fences) = with_watch(qp, |watch, _| open_case(qp, watch)).flatten() else {
@@ -67,7 +70,7 @@ fn gather(
 ) -> Option<Evidence<'static>> {
     let fences = with_watch(qp, |watch, _| open_case(qp, watch))??;
     let search = completions::search(qp, fences);
-    if matches!(search, Search::Nothing) && Hns::qp_state(qp) != QpState::Error {
+    if matches!(search, Search::Nothing) && Hns::qp_state(qp) != Some(QpState::Error) {
         return None;
     }
     let context = mailbox.ask(device, || contexts::query_qp(device, qp));

@@ -2,11 +2,13 @@
 
 //! What we keep for an hns device and its QPs.
 
+use kernel::prelude::*;
+
 use super::{access::driver::Hns, completions::Fences, mailbox::Mailbox};
 use crate::attach::qp_table::QpTable;
 use crate::base::shared::Shared;
-use crate::diag::{column::Gid, evidence::FatalEvent};
-use crate::features::watch::QpWatch;
+use crate::diag::{evidence::FatalEvent, refusal::sizes::QpSize};
+use crate::features::{settings::KeptSettings, watch::QpWatch};
 use crate::sys;
 
 /// A type of asynchronous event.
@@ -60,11 +62,9 @@ pub(crate) struct HnsBackend {
 }
 
 /// What we track for one hns QP.
-#[derive(Default)]
 pub(crate) struct Tracking {
-    /// The driver keeps the peer only in the hardware. Each of these is 0 unless we saw it set.
-    pub(super) dest_qpn: Shared<u32>,
-    dgid: [Shared<u64>; 2],
+    /// The driver keeps these only in the hardware.
+    pub(super) settings: KeptSettings,
     /// Each is a position plus one, or 0. They outlive RESET, which is what sets them.
     fences: [Shared<u32>; 2],
     /// A move to ERR has begun, so that state in its context is no longer the hardware's doing.
@@ -74,10 +74,14 @@ pub(crate) struct Tracking {
 }
 
 impl Tracking {
-    /// The peer's address, if we saw it set.
-    pub(super) fn dgid(&self) -> Option<Gid> {
-        let [high, low] = self.dgid.each_ref().map(|half| u128::from(half.get()));
-        Some(Gid(((high << 64) | low).to_be_bytes())).filter(|&gid| gid != Gid::default())
+    /// Starts with the size of a new QP, or with nothing.
+    pub(super) fn new(size: Option<QpSize>) -> Result<Self> {
+        Ok(Self {
+            settings: KeptSettings::new(size)?,
+            fences: Default::default(),
+            is_asked_to_stop: Shared::default(),
+            found_by_dump: Shared::default(),
+        })
     }
 
     /// Where the completions of its earlier connections end.
@@ -90,13 +94,6 @@ impl Tracking {
         for (kept, fence) in self.fences.iter().zip(fences) {
             kept.set(fence.map_or(0, |position| position.wrapping_add(1)));
         }
-    }
-
-    /// Notes the peer's address. The default forgets it.
-    pub(super) fn set_dgid(&self, gid: Gid) {
-        let ([high, low], gid) = (&self.dgid, u128::from_be_bytes(gid.0));
-        high.set((gid >> 64) as u64);
-        low.set(gid as u64);
     }
 }
 

@@ -25,13 +25,14 @@ use crate::attach::{
 };
 use crate::base::{live::read, rcu::Rcu};
 use crate::diag::{
-    counts::Sight, evidence::Evidence, field::Report, record::Record, value::Put, verbs::QpState,
-    wait::SendQueue, wire::Psn,
+    counts::Sight, evidence::Evidence, field::Report, record::Record, refusal::sizes::QpSize,
+    value::Put, verbs::QpState, wait::SendQueue, wire::Psn,
 };
 use crate::features::backend::{Backend, Buffers, Peer};
 use crate::ib::{
     cq::Cq,
-    qp::{Modification, Qp, QpAttribute},
+    modify::{Modification, QpAttribute},
+    qp::Qp,
 };
 
 impl Backend for RxeBackend {
@@ -61,8 +62,8 @@ impl Backend for RxeBackend {
         self.sight
     }
 
-    fn track(&self, qp: Qp<'_, Rxe>) -> Tracking {
-        Tracking::new(RxeQp(qp), self.sight >= Sight::Packets)
+    fn track(&self, qp: Qp<'_, Rxe>, _: Option<QpSize>) -> Result<Tracking> {
+        Ok(Tracking::new(RxeQp(qp), self.sight >= Sight::Packets))
     }
 
     fn recall(qp: Qp<'_, Rxe>) -> Evidence<'static> {
@@ -73,6 +74,7 @@ impl Backend for RxeBackend {
         let path = Path::of_qp(RxeQp(qp));
         Peer {
             address: path.map(|path| path.dgid),
+            lid: None,
             qpn: path.map(|_| read!(RxeQp(qp), attr.dest_qp_num)),
             heard_ms: tracking.heard.latest().map(|tick| tick.elapsed_ms()),
         }
@@ -86,14 +88,14 @@ impl Backend for RxeBackend {
 
     fn qp_modified(qp: Qp<'_, Rxe>, tracking: &Tracking, change: &Modification) {
         let qp = RxeQp(qp);
-        if change.to == QpState::Reset {
+        if change.to == Some(QpState::Reset) {
             if Self::may_lag(tracking) {
                 Self::catch_up(qp.0, tracking);
             }
             tracking.clear();
         } else if change.mask.contains(QpAttribute::SendPsn) {
             // rxe takes a new PSN in any state.
-            if change.from != QpState::ReadyToReceive {
+            if change.from != Some(QpState::ReadyToReceive) {
                 tracking.unsent.set(None);
                 tracking.not_ready.set(None);
             }
@@ -103,16 +105,18 @@ impl Backend for RxeBackend {
                 .replace(None, Psn::new(read!(qp, attr.sq_psn)));
         }
         change
+            .settings
             .max_rd_atomic
             .inspect(|&it| tracking.max_rd_atomic.set(it));
         change
+            .settings
             .max_dest_rd_atomic
             .inspect(|&it| tracking.max_dest_rd_atomic.set(it));
         if change.to != change.from {
             tracking.requester.touch();
             tracking.responder.touch();
         }
-        if change.to != change.from && change.to == QpState::ReadyToSend {
+        if change.to != change.from && change.to == Some(QpState::ReadyToSend) {
             send_queue::entered_ready_to_send(qp, tracking);
         }
     }
@@ -138,8 +142,8 @@ impl Backend for RxeBackend {
         }
     }
 
-    fn cq_buffer(cq: Cq<'_, Rxe>) -> u64 {
-        RxeCq(cq).kib()
+    fn cq_buffer(cq: Cq<'_, Rxe>) -> Option<u64> {
+        Some(RxeCq(cq).kib())
     }
 
     fn describe(&self, object: Dumped<'_, Rxe>, put: Put<'_>) -> Result {

@@ -4,7 +4,7 @@
 
 use kernel::{error::to_result, prelude::*};
 
-use super::driver::{hns_cq, hns_device, hns_mr, hns_qp, hns_srq, Hns};
+use super::driver::{hns_cq, hns_device, hns_mr, hns_qp, hns_srq, mr_index, Hns};
 use crate::base::{
     compat::unsupported,
     live::{read, Live},
@@ -13,7 +13,6 @@ use crate::diag::hns::decode::{QpContext, SmallContext};
 use crate::ib::{
     cq::Cqs,
     device::{Device, Registered},
-    driver::Driver,
     mr::Mrs,
     qp::Qp,
     restrack::Listed,
@@ -70,7 +69,7 @@ pub(crate) fn query_qp(device: Registered<'_, Hns>, qp: Qp<'_, Hns>) -> Result<Q
 /// Asks the hardware for the MR's context.
 pub(crate) fn query_mr(mr: Listed<'_, Mrs, Hns>) -> Result<SmallContext> {
     let (device, mr) = (mr.registered(), mr.object().driver_part());
-    let (key, mrn) = (read!(hns_mr(mr), key), Hns::mr_number(mr));
+    let (key, mrn) = (read!(hns_mr(mr), key), mr_index(mr));
     // SAFETY: The op writes a `hns_roce_v2_mpt_entry`, of 16 words.
     unsafe { query(device, |hw| read!(hw, query_mpt), key, ("mr", mrn)) }
 }

@@ -9,14 +9,15 @@ use core::mem::offset_of;
 use kernel::prelude::*;
 
 use crate::base::live::{read, Live};
-use crate::diag::{hns::decode::Chip, verbs::QpState};
+use crate::diag::{grant::Extent, hns::decode::Chip, verbs::QpState};
 use crate::ib::{
     cq::Cq,
     device::{Brand, Device, Registered},
     driver::{Build, Driver, ObjectSizes},
-    mr::DriverMr,
+    modify::state_from_raw,
+    mr::{DriverMr, Mr},
     pd::Pd,
-    qp::{state_from_raw, Qp},
+    qp::Qp,
     srq::Srq,
 };
 use crate::sys::{self, hns_roce_dev};
@@ -44,21 +45,20 @@ impl Driver for Hns {
         },
     });
 
-    fn pd_number(pd: Pd<'_, Self>) -> u32 {
-        read!(hns_pd(pd), pdn) as u32
+    fn pd_number(pd: Pd<'_, Self>) -> Option<u32> {
+        Some(read!(hns_pd(pd), pdn) as u32)
     }
 
-    // This is what the driver's `key_to_hw_index()` does.
-    fn mr_number(mr: DriverMr<'_, Self>) -> u32 {
-        read!(hns_mr(mr), key).rotate_right(8)
+    fn mr_number(mr: DriverMr<'_, Self>) -> Option<u32> {
+        Some(mr_index(mr))
     }
 
-    fn is_on_demand(_: DriverMr<'_, Self>) -> bool {
-        false
+    fn extent(mr: Mr<'_, Self>) -> Extent {
+        mr.extent(false)
     }
 
-    fn qp_state(qp: Qp<'_, Self>) -> QpState {
-        state_from_raw(read!(hns_qp(qp), state).into())
+    fn qp_state(qp: Qp<'_, Self>) -> Option<QpState> {
+        Some(state_from_raw(read!(hns_qp(qp), state).into()))
     }
 
     fn srq_capacity(srq: Srq<'_, Self>) -> Option<u32> {
@@ -106,6 +106,11 @@ pub(super) fn hns_cq(cq: Cq<'_, Hns>) -> Live<'_, sys::hns_roce_cq> {
 pub(super) fn hns_srq(srq: Srq<'_, Hns>) -> Live<'_, sys::hns_roce_srq> {
     // SAFETY: By its brand, it is the start of such a structure.
     unsafe { Live::new(srq.as_ptr().cast()) }
+}
+
+/// The device's number for an MR. This is what the driver's `key_to_hw_index()` does.
+pub(super) fn mr_index(mr: DriverMr<'_, Hns>) -> u32 {
+    read!(hns_mr(mr), key).rotate_right(8)
 }
 
 /// The generation of the device's hardware.

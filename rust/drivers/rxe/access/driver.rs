@@ -10,15 +10,17 @@ use kernel::{container_of, prelude::*};
 
 use crate::base::live::{part, read, Live};
 use crate::diag::{
+    grant::Extent,
     refusal::sizes::Limits,
     verbs::{Access, QpState},
 };
 use crate::ib::{
     device::{Brand, Device},
     driver::{Build, Driver, ObjectSizes},
-    mr::DriverMr,
+    modify::state_from_raw,
+    mr::{DriverMr, Mr},
     pd::Pd,
-    qp::{state_from_raw, Qp},
+    qp::Qp,
     srq::Srq,
 };
 use crate::sys::{self, rxe_dev, rxe_mr, rxe_pd, rxe_qp};
@@ -43,22 +45,23 @@ impl Driver for Rxe {
         },
     });
 
-    fn pd_number(pd: Pd<'_, Self>) -> u32 {
+    fn pd_number(pd: Pd<'_, Self>) -> Option<u32> {
         // SAFETY: By its brand, it lies in such a structure.
         let pd = unsafe { Live::new(container_of!(pd.as_ptr(), rxe_pd, ibpd)) };
-        read!(pd, elem.index)
+        Some(read!(pd, elem.index))
     }
 
-    fn mr_number(mr: DriverMr<'_, Self>) -> u32 {
-        read!(rxe_mr_of(mr), elem.index)
+    fn mr_number(mr: DriverMr<'_, Self>) -> Option<u32> {
+        Some(read!(rxe_mr_of(mr), elem.index))
     }
 
-    fn is_on_demand(mr: DriverMr<'_, Self>) -> bool {
-        Access(read!(rxe_mr_of(mr), access) as u32).contains(Access::ON_DEMAND)
+    fn extent(mr: Mr<'_, Self>) -> Extent {
+        let access = Access(read!(rxe_mr_of(mr.driver_part()), access) as u32);
+        mr.extent(access.contains(Access::ON_DEMAND))
     }
 
-    fn qp_state(qp: Qp<'_, Self>) -> QpState {
-        state_from_raw(read!(rxe_qp_of(qp), attr.qp_state))
+    fn qp_state(qp: Qp<'_, Self>) -> Option<QpState> {
+        Some(state_of(qp))
     }
 
     fn bound_windows(mr: DriverMr<'_, Self>) -> u32 {
@@ -102,6 +105,11 @@ pub(crate) fn qp_address(device: Device<'_, Rxe>, qpn: u32) -> Option<usize> {
     // SAFETY: rxe initialises its pools before it registers the device, and a look-up needs no lock.
     let element = unsafe { kernel::bindings::xa_load(table.cast(), index as usize) };
     (!element.is_null()).then(|| element.addr().wrapping_sub(offset_of!(rxe_qp, elem)))
+}
+
+/// The state of a QP.
+pub(super) fn state_of(qp: Qp<'_, Rxe>) -> QpState {
+    state_from_raw(read!(rxe_qp_of(qp), attr.qp_state))
 }
 
 /// rxe's structure for a QP.

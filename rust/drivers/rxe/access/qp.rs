@@ -3,7 +3,7 @@
 //! rxe's QPs.
 
 use super::{
-    driver::{rxe_qp_of, Rxe},
+    driver::{rxe_qp_of, state_of, Rxe},
     objects::{RxeCq, RxeSrq},
     queue::{Queue, ScatterList, SendSlot},
 };
@@ -12,7 +12,7 @@ use crate::diag::{
     verbs::{Access, QpState, QpType},
     wire::{Opcode, Psn},
 };
-use crate::ib::{cq::Cq, driver::Driver, qp::Qp, srq::Srq};
+use crate::ib::{cq::Cq, qp::Qp, srq::Srq};
 use crate::sys::{self, rxe_qp};
 
 /// One of rxe's QPs.
@@ -38,7 +38,7 @@ impl<'a> RxeQp<'a> {
 
     /// Its state.
     pub(crate) fn state(self) -> QpState {
-        Rxe::qp_state(self.0)
+        state_of(self.0)
     }
 
     /// Whether it is in ERR. This is cheaper than [`RxeQp::state`].
