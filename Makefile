@@ -24,7 +24,7 @@ demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest tests/rxe tests/hns tests/causes tests/faults tests/safety tests/docs
+	@scripts/vm -- pytest $(addprefix tests/,rxe hns causes generic faults safety docs)
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
@@ -40,8 +40,8 @@ rxe-suites += $(addprefix tests/faults/test_,connections.py qps.py refused_verbs
 test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
 	@scripts/vm -- pytest $(rxe-suites)
 
-test-arm64: ## the rxe and hns suites on Debian's arm64 kernel
-	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/hns tests/causes
+test-arm64: ## the suites of the drivers on Debian's arm64 kernel
+	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/hns tests/causes tests/generic
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
 	@VM_TIMEOUT=7200 scripts/vm --debug -- tests/debug/run

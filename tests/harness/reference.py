@@ -7,7 +7,15 @@ from pathlib import Path
 PAGES = Path(__file__).parents[2] / "Documentation"
 NAME = re.compile(r"(?<!\[)`(\w+)[`=]")
 # What a Driver column can say, and the drivers that it then means.
-DRIVERS = {"both": {"rxe", "hns"}, "rxe": {"rxe"}, "rxe*": {"rxe"}, "hns": {"hns"}}
+DRIVERS = {
+    "all": {"rxe", "hns", "other"},
+    "both": {"rxe", "hns"},
+    "rxe": {"rxe"},
+    "rxe*": {"rxe"},
+    "hns": {"hns"},
+    "hns, other": {"hns", "other"},
+    "other": {"other"},
+}
 
 
 def section(page, heading):

@@ -54,3 +54,16 @@ fn a_reject_that_rdma_cm_sends_by_itself_is_not_the_applications() {
     let steps = [Asks, Rejects, Event(ConnectError, -22)];
     assert_eq!(faults(1, &steps), [("connect_error", "unknown")]);
 }
+
+#[test]
+fn a_death_is_a_fault_only_while_the_connection_stands() {
+    let made = [Asks, event(Established)];
+    let after = |end: &[Step]| faults(1, &[&made, end].concat());
+    assert_eq!(after(&[Killed(9)]), [("abandoned", "killed")]);
+    assert_eq!(after(&[event(Disconnected), Killed(9)]), []);
+    assert_eq!(faults(1, &[Asks, Killed(9)]), []);
+    assert_eq!(
+        faults(1_000, &[Asks, Killed(9)]),
+        [("abandoned", "no_answer")]
+    );
+}
