@@ -105,12 +105,30 @@ class CmId:
         data = ctypes.create_string_buffer(b"\xff" * private_bytes, private_bytes)
         _call("connect", self._id, self._parameters(data, qpn))
 
-    def accept(self):
+    def accept(self, qpn=0):
         data = ctypes.create_string_buffer(1)
-        _call("accept", self._id, self._parameters(data, 0))
+        _call("accept", self._id, self._parameters(data, qpn))
 
     def reject(self):
         _call("reject", self._id, None, 0)
 
     def disconnect(self):
         _call("disconnect", self._id)
+
+    def destroy(self):
+        """Its channel stays, as a listener shares it with its requests."""
+        _call("destroy_id", self._id)
+
+    def join(self, address, near, far):
+        """Connects two Endpoints through this listener, as only rdma_cm can on iWARP.
+
+        Returns the active and the passive cm_id, which share the listener's channel.
+        """
+        active = CmId(self._space, self._channel).resolve(address)
+        active.connect(qpn=near.qpn)
+        passive = self.request()
+        passive.accept(far.qpn)
+        for _ in active, passive:
+            self.expect("established")
+        near.peer, far.peer = far, near
+        return active, passive

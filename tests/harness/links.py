@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""rxe devices on veth pairs. Nothing here leads out of the guest."""
+"""rxe and siw devices on veth pairs. Nothing here leads out of the guest."""
 
 import contextlib
 import ipaddress
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -152,6 +153,14 @@ def add(name="rxe0", address="192.0.2.1", driver="rxe"):
         driver=driver,
         then=[f"neighbour add {link.silent_address} lladdr {SILENT_MAC} dev {link.netdev}"],
     )
+
+
+def add_siw(name="siw0", address="192.0.2.1"):
+    """A lone iWARP device. The guest's modules do not include its driver."""
+    if not Path("/sys/module/siw").exists():
+        run("modprobe", "-a", "iw_cm", "rdma_ucm")
+        run("insmod", os.environ["SIW_KO"])
+    return add(name, address, driver="siw")
 
 
 NEAR = Link("rxe_near", "near_eth", "198.51.100.1")

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Attaching to what is already there, and letting go of it."""
 
-import os
 import time
-from pathlib import Path
 
 from pyverbs import enums as e
 
@@ -87,20 +85,17 @@ def test_loading_and_unloading_under_traffic(bare, open_device):
 
 
 def test_another_drivers_device_is_left_alone(bare, open_device):
-    run("modprobe", "iw_cm")
-    if not Path("/sys/module/siw").exists():
-        run("insmod", os.environ["SIW_KO"])
-    link = links.add("siw0", driver="siw")
+    link = links.add_siw()
     device = open_device(link)
     device.endpoint(srq=device.srq())
     stock = everything_about("siw0")
     assert all(stock)
 
-    module.load()
+    module.load(generic=0)
     assert everything_about("siw0") == stock
     with trace.tracing("*") as events:
         device.endpoint().qp.close()
-        younger = links.add("siw1", links.SECOND_ADDRESS, driver="siw")
+        younger = links.add_siw("siw1", links.SECOND_ADDRESS)
         assert events() == []
     assert not rdma.counter_folder(younger.name).exists()
     module.unload()
