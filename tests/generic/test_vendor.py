@@ -7,7 +7,7 @@ import os
 import pytest
 from pyverbs import enums as e
 
-from harness import history, links, module, rdma, trace, vendor
+from harness import history, links, module, rdma, reference, trace, vendor
 from harness.shell import AS_NOBODY, run
 from harness.vendor import AT_INIT, AT_RTR, AT_RTS, NAME, PAGE, UC, UD, Cq, DmabufMr, Mr, Pd, Srq
 
@@ -353,14 +353,14 @@ def test_a_qp_that_stops_in_silence(context):
 # CQs, ports and the device
 
 
-def test_each_cq_overflows_once(model, context):
+def test_each_cq_fails_once(model, context):
     first, second = Cq(context, cqe=63), Cq(context, cqe=127)
     for cq in (first, first, second, first, second):
         cq.raise_event(e.IBV_EVENT_CQ_ERR)
 
     assert context.events() == [e.IBV_EVENT_CQ_ERR] * 5
     assert [(fault["kind"], fault["pid"], fault["info"]) for fault in model.faults()] == [
-        ("cq_overflow", os.getpid(), {"id": cq.id, "cqe": cq.cqe}) for cq in (first, second)
+        ("cq_error", os.getpid(), {"id": cq.id, "cqe": cq.cqe}) for cq in (first, second)
     ]
 
 
@@ -469,9 +469,9 @@ def test_older_objects(absent):
     qp.raise_event(e.IBV_EVENT_QP_ACCESS_ERR)
     context.send_cq.raise_event(e.IBV_EVENT_CQ_ERR)
     assert qp.attributes()["err_cause"] == "access_violation"
-    failure, overflow = absent.faults()
+    failure, cq_error = absent.faults()
     history.assert_only([failure], kind="qp_failed", cause="access_violation", qpn=qp.qpn)
-    history.assert_only([overflow], kind="cq_overflow", info={"id": context.send_cq.id})
+    history.assert_only([cq_error], kind="cq_error", info={"id": context.send_cq.id})
 
 
 def test_an_older_mr_is_pinned_on_a_device_that_has_no_other_kind(absent):
@@ -479,6 +479,23 @@ def test_an_older_mr_is_pinned_on_a_device_that_has_no_other_kind(absent):
     Mr(context, 2, offset=PAGE - 1)
     module.load()
     assert totals(context.pd) == totals(context) == (2, 2 * PAGE)
+
+
+# The reference
+
+
+def test_the_reference_has_the_names_that_it_shows(context):
+    context.qp(UC, srq=Srq(context))
+    context.qp(UC).to_init()
+    context.qp().connect(dgid=PEER_GID).raise_event(e.IBV_EVENT_QP_FATAL)
+    Mr(context)
+    DmabufMr(context)
+    theirs = {"fw_qpn", "moderation", "layout"}
+    # These take Ethernet, rdma_cm, and a crowd of processes.
+    absent = {"vid", "err_detail", "pids_truncated"}
+    for kind in rdma.ID:
+        shown = set().union(*rdma.resources(kind, NAME)) - theirs
+        assert shown == reference.attributes(kind, driver="other").keys() - absent, kind
 
 
 # Events

@@ -15,7 +15,8 @@ from harness.wait import repeating, wait_until
 WITHOUT_CONTEXT = {
     "qp": {"sq_wqe_cnt", "sq_max_gs", "rq_wqe_cnt", "rq_max_gs", "ext_sge_sge_cnt", "ctxn"}
     | {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz", "tx_cq_id", "rx_cq_id"}
-    | {"err_cause"},
+    | {"sq_size", "rq_size", "max_inline", "sq_max_sge", "access", "sgid", "min_rnr_timer"}
+    | {"max_rd_atomic", "max_dest_rd_atomic", "retry_limit", "rnr_limit", "err_cause"},
     "mr": {"pbl_hop_num", "ba_pg_shift", "buf_pg_shift", "ctxn", "mrn"},
     "cq": {"cq_depth", "cons_index", "cqe_size", "arm_sn", "cq_buf_sz"},
     "srq": {"srqn", "wqe_cnt", "max_gs", "xrcdn", "ctxn"},
