@@ -8,7 +8,7 @@ use kernel::page::PAGE_SIZE;
 
 use super::{
     device::{Brand, Device},
-    pd::Pd,
+    pd::{Pd, Pds},
     restrack::Kind,
 };
 use crate::base::live::{read, Live};
@@ -116,12 +116,12 @@ unsafe impl Kind for Mrs {
     }
 
     fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        // A fast-registration MR keeps a list head in the same place.
-        if read!(raw, type_) != sys::IB_MR_TYPE_USER {
-            return core::ptr::null_mut();
-        }
-        // SAFETY: In a user's MR, this is the member of the union that is in use.
-        unsafe { read!(raw, __bindgen_anon_1.uobject) }
+        // When a rereg replaces an MR, uverbs leaves the new one pointing at the uobject that it
+        // then frees. A process's MR and its PD have the same context.
+        // SAFETY: The core does not let go of the PD of an MR that someone holds.
+        let pd = unsafe { Live::nullable(read!(raw, pd)) };
+        pd.filter(|_| read!(raw, type_) == sys::IB_MR_TYPE_USER)
+            .map_or(core::ptr::null_mut(), Pds::uobject)
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Mr<'a, D> {

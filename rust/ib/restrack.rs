@@ -23,9 +23,9 @@ use crate::sys;
 ///
 /// # Safety
 ///
-/// Each restrack entry of type `TYPE` must lie in a `Raw`, at the offset `ENTRY`. `device` and
-/// `uobject` must return the object's own. For a listed object, `with_uobject` must lend null, or a
-/// uobject that stays for the length of `look`.
+/// Each restrack entry of type `TYPE` must lie in a `Raw`, at the offset `ENTRY`. `device` must
+/// return the object's own. For a listed object, `with_uobject` must lend null, or a uobject that
+/// stays for the length of `look`.
 pub(crate) unsafe trait Kind: 'static {
     /// The core's structure.
     type Raw;
