@@ -63,7 +63,11 @@ unsafe extern "C" fn on_event(_: *mut c_void, id: *const c_void, event: *const s
     let (id, event) = unsafe { (CmId::from_raw(id.cast()), Live::new(event)) };
     let kind = CmEvent::from_number(read!(event, event)).filter(|_| !id.is_listening());
     if let Some(kind) = kind {
-        Rcu::read(|rcu| follow(id, Step::Event(kind, read!(event, status)), rcu));
+        let step = match kind {
+            CmEvent::Disconnected if id.owners_deadly_signal().is_some() => Step::CutOff,
+            _ => Step::Event(kind, read!(event, status)),
+        };
+        Rcu::read(|rcu| follow(id, step, rcu));
     }
     // Whatever becomes of a request now, it has found a listener.
     if kind == Some(CmEvent::ConnectRequest) {
@@ -79,7 +83,7 @@ unsafe extern "C" fn on_destroy(_: *mut c_void, id: *const c_void) {
     let id = unsafe { CmId::from_raw(id.cast()) };
     // On iWARP the peer only sees a socket close, so this end alone can tell that it was a death.
     let is_ours = || id.is_iwarp() && id.ends().user.pid == process::current().pid;
-    let signal = process::deadly_signal().filter(|_| is_ours());
+    let signal = id.owners_deadly_signal().filter(|_| is_ours());
     Rcu::read(|rcu| follow(id, signal.map_or(Step::Destroyed, Step::Killed), rcu));
 }
 

@@ -39,10 +39,14 @@ pub(crate) fn is_being_killed() -> bool {
     unsafe { sys::rdma_dfx_fatal_signal_pending() }
 }
 
-/// The signal that the current process is dying of, if it is.
-pub(crate) fn deadly_signal() -> Option<u32> {
-    // SAFETY: It only reads the current task's fields.
-    Some(unsafe { sys::rdma_dfx_deadly_signal() }).filter(|&signal| signal != 0)
+/// The signal that a task's process is dying of or has died of, if any.
+///
+/// # Safety
+///
+/// As for [`user_of`].
+pub(crate) unsafe fn deadly_signal(task: *mut sys::task_struct) -> Option<u32> {
+    // SAFETY: By the contract.
+    Some(unsafe { sys::rdma_dfx_deadly_signal(task) }).filter(|&signal| signal != 0)
 }
 
 /// What the current process has pinned and may pin, unless it has no limit.

@@ -95,6 +95,8 @@ pub(crate) enum Step {
     Confirms,
     Rejects,
     Disconnects,
+    /// It is disconnected while its process dies, whose QP may go before its cm_id does.
+    CutOff,
     Destroyed,
     /// It is destroyed as its process dies of this signal, which the peer will take for a disconnect.
     Killed(u32),
@@ -110,7 +112,7 @@ impl Step {
     pub(crate) fn ending(self) -> Option<Detail> {
         match self {
             Self::Event(CmEvent::Rejected, _) | Self::Rejects => Some(Detail::CmRejected),
-            Self::Event(CmEvent::Disconnected, _) | Self::Disconnects => {
+            Self::Event(CmEvent::Disconnected, _) | Self::Disconnects | Self::CutOff => {
                 Some(Detail::CmDisconnected)
             }
             _ => None,
@@ -144,6 +146,8 @@ pub(crate) struct Progress {
     wait: Option<CmWait>,
     /// It was made for a request from the peer.
     is_passive: bool,
+    /// It has been established, and did not end while its process lived.
+    is_open: bool,
     changed_ms: u64,
 }
 
@@ -167,6 +171,9 @@ impl Progress {
         if let Step::Event(event, _) = step {
             self.last_event = Some(event);
             self.is_passive |= event == CmEvent::ConnectRequest;
+            self.is_open = event == CmEvent::Established;
+        } else if step == Step::CutOff {
+            self.last_event = Some(CmEvent::Disconnected);
         }
         self.changed_ms = now_ms;
         self.wait = match step {
@@ -193,7 +200,7 @@ impl Progress {
             (Step::Rejects, Some(CmWait::Application)) => {
                 (Rejected.word(), CmReason::ByApplication, 0)
             }
-            (Step::Killed(signal), None) if self.last_event == Some(CmEvent::Established) => {
+            (Step::Killed(signal), None) if self.is_open => {
                 return Some(ends().killed(self.is_passive, signal));
             }
             (_, Some(wait)) if step.is_last() && waited_ms >= STUCK_MS => match wait {

@@ -10,7 +10,11 @@ use super::{
     device::Brand,
     restrack::{user_of, Kind},
 };
-use crate::base::live::{part, read, Live};
+use crate::base::{
+    live::{part, read, Live},
+    process,
+    rcu::Rcu,
+};
 use crate::diag::{column::Gid, connection::Ends};
 use crate::sys;
 
@@ -52,6 +56,15 @@ impl CmId<'_> {
     /// Whether it waits for requests, each of which gets a cm_id of its own.
     pub(crate) fn is_listening(self) -> bool {
         read!(self.0, state) == sys::RDMA_CM_LISTEN
+    }
+
+    /// The signal that its process is dying of or has died of, if any.
+    pub(crate) fn owners_deadly_signal(self) -> Option<u32> {
+        Rcu::read(|_| {
+            let task = Some(read!(self.0, res.task)).filter(|task| !task.is_null())?;
+            // SAFETY: The entry holds a reference, and the last one's end frees a task through RCU.
+            unsafe { process::deadly_signal(task) }
+        })
     }
 
     /// Who wants the connection, and with whom. A process can name any QPN as its own.

@@ -90,10 +90,14 @@ bool rdma_dfx_fatal_signal_pending(void)
 	return fatal_signal_pending(current);
 }
 
-/* The signal that the current process is dying of, or 0. */
-u32 rdma_dfx_deadly_signal(void)
+/* The signal that a task's process is dying of, or 0. A task keeps its `signal` to the last. */
+u32 rdma_dfx_deadly_signal(const struct task_struct *task)
 {
-	return current->flags & PF_EXITING ? READ_ONCE(current->signal->group_exit_code) & 0x7f : 0;
+	const struct signal_struct *signal = task->signal;
+
+	if (!(READ_ONCE(signal->flags) & SIGNAL_GROUP_EXIT))
+		return 0;
+	return READ_ONCE(signal->group_exit_code) & 0x7f;
 }
 
 unsigned long rdma_dfx_pinned_pages(void)

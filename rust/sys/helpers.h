@@ -46,7 +46,7 @@ const char *rdma_dfx_module_name(const struct module *module);
 
 void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[TASK_COMM_LEN]);
 bool rdma_dfx_fatal_signal_pending(void);
-u32 rdma_dfx_deadly_signal(void);
+u32 rdma_dfx_deadly_signal(const struct task_struct *task);
 unsigned long rdma_dfx_pinned_pages(void);
 unsigned long rdma_dfx_memlock_limit(void);
 unsigned long rdma_dfx_untagged_addr(unsigned long address);

@@ -254,8 +254,12 @@ def test_a_failure_gets_its_events_word_or_none(runs):
     # Both drivers tell a responder's owner by an event, and a requester's only by a completion.
     responder = ("rkey_unknown" if runs.model == "rxe" else "access_violation", "access_violation")
     expected = {"requester": ("remote_access", "unknown"), "responder": responder}
+    expected = {label: expected[label.partition(",")[0]] for label in runs.made.failed}
+    if runs.model != "rxe":
+        # The limit that other-devices.md states: libhns itself has moved this one to ERR.
+        expected["requester, polled"] = ("remote_access", "modify")
     causes = {
         label: (runs.own["qp", label]["err_cause"], runs.generic["qp", label]["err_cause"])
         for label in runs.made.failed
     }
-    assert causes == {label: expected[label.partition(",")[0]] for label in runs.made.failed}
+    assert causes == expected

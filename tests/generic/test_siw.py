@@ -392,10 +392,10 @@ def establish(passive, active):
     return qpns
 
 
-def assert_refused(found, job, qpn, cause, code):
+def assert_not_connected(found, job, qpn, cause, detail, code):
     figures = {"side": "active", "src": mapped(CLIENT), "port": PORT, "errno": code}
     where = {"dev": NAME, "kind": "cm_failed", "pid": job.pid, "qpn": qpn, "peer": mapped(SERVER)}
-    assert_only(found, **where, cause=cause, detail="refused", info=figures)
+    assert_only(found, **where, cause=cause, detail=detail, info=figures)
 
 
 def test_a_clean_connection_is_no_fault(faults, kernel_log):
@@ -418,6 +418,14 @@ def test_exiting_with_a_connection_open_is_no_fault(faults, kernel_log):
     assert faults() == logged(kernel_log) == []
 
 
+def test_a_connect_waits_for_the_server(faults):
+    with Job(server("accept")) as passive, Job(client()) as active:
+        passive.step()
+        active.step()
+        assert [cm_id["cm_wait"] for cm_id in cm_ids(active.pid)] == ["peer"]
+        wait_until(lambda: [it.get("cm_wait") for it in cm_ids(passive.pid)] == ["application"])
+
+
 def test_the_server_rejects(faults, kernel_log):
     with Job(server("reject")) as passive, Job(client()) as active:
         passive.step()
@@ -428,7 +436,8 @@ def test_the_server_rejects(faults, kernel_log):
         assert "dgid" not in rdma.resource("qp", NAME, lqpn=qpn)
 
     found = faults()
-    assert_refused(having(found, pid=active.pid), active, qpn, "rejected", errno.ECONNRESET)
+    own = having(found, pid=active.pid)
+    assert_not_connected(own, active, qpn, "rejected", "unknown", errno.ECONNRESET)
     figures = {"side": "passive", "src": mapped(SERVER), "port": PORT}
     words = {"kind": "cm_failed", "cause": "rejected", "detail": "by_application"}
     assert_only(having(found, pid=passive.pid), **words, peer=mapped(CLIENT), info=figures)
@@ -447,7 +456,7 @@ def test_nobody_listens(faults, kernel_log):
 
     job, qpn = killed_after(steps())
     found = faults()
-    assert_refused(found, job, qpn, "connect_error", errno.ECONNREFUSED)
+    assert_not_connected(found, job, qpn, "connect_error", "refused", errno.ECONNREFUSED)
     assert logged(kernel_log) == found
 
 

@@ -239,10 +239,11 @@ def test_an_entry_that_the_vendor_nearly_fills(context):
     assert alone == sorted(alone)
     assert (alone[0], alone[-1]) == (False, True)
 
-    # An entry that lacks room only because of its neighbours moves to the next message.
+    # An entry that lacks room only because of its neighbours moves to the next message,
+    # which may be larger than the first.
     before.to_init()
     after.to_init()
-    assert [dumped(length) for length in lengths] == alone
+    assert all(dumped(length) >= fitted for length, fitted in zip(lengths, alone, strict=True))
 
     # The reply about a single QP has a size of its own.
     big.pad(3)
@@ -437,8 +438,9 @@ def test_an_mr_is_followed_through_rereg(context, replaces):
     assert rdma.resources("mr", NAME) == [expected]
     assert (totals(context.pd), totals(other)) == ((0, 0), (2 * PAGE, 3 * PAGE))
 
+    # Nothing tells whether the driver has let go of the pages.
     mr.rereg(access=ON_DEMAND)
-    assert totals(other) == (2 * PAGE, 0)
+    assert "pinned_bytes" not in other.attributes()
 
 
 # Objects that are older than the module

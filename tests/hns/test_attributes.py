@@ -67,7 +67,7 @@ def test_a_qp_shows_only_what_has_been_set(chip, device):
         assert "sq_pi" in found[qpn]
     sizes = {"qp_buf_sz", "sq_buf_sz", "rq_buf_sz", "sge_buf_sz"}
     sizes |= {"sq_size", "rq_size", "max_inline", "sq_max_sge"}
-    kept = {"ctxn", "tx_cq_id", "rx_cq_id", "err_cause", "watched_ms"}
+    kept = {"ctxn", "tx_cq_id", "rx_cq_id", "srq_en", "err_cause", "watched_ms"}
     assert set(found[reset.qpn]) == {*kept, *sizes, *DRIVERS_OWN["qp"]}
 
 

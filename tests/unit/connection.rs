@@ -61,6 +61,8 @@ fn a_death_is_a_fault_only_while_the_connection_stands() {
     let after = |end: &[Step]| faults(1, &[&made, end].concat());
     assert_eq!(after(&[Killed(9)]), [("abandoned", "killed")]);
     assert_eq!(after(&[event(Disconnected), Killed(9)]), []);
+    assert_eq!(after(&[CutOff, Killed(9)]), [("abandoned", "killed")]);
+    assert_eq!(after(&[CutOff, Destroyed]), []);
     assert_eq!(faults(1, &[Asks, Killed(9)]), []);
     assert_eq!(
         faults(1_000, &[Asks, Killed(9)]),

@@ -126,6 +126,7 @@ impl Backend for HnsBackend {
                 // The driver never asks for the context of a QP in RESET. During a device reset,
                 // though, the core's own query has just taken that state from an unfilled buffer.
                 if Hns::qp_state(qp) == Some(QpState::Reset) {
+                    put("srq_en".into(), Value::Number(qp.srq().is_some().into()));
                     return contexts::check_not_resetting(qp.device());
                 }
                 let (chip, shape) = (driver::chip(qp.device()), rings::qp_shape(qp));
