@@ -72,7 +72,8 @@ impl<O: Observer> Attachment<O> {
             // The last QP at this address may have gone behind the core's back.
             self.qps.remove(qp.address());
         }
-        self.qps.add(qp, || self.observer.new_watch(qp, size));
+        self.qps
+            .add(qp, || self.observer.new_watch(qp, size), O::may_lag);
     }
 
     /// Notes that the driver's `modify_qp` is about to be called.

@@ -8,7 +8,7 @@ use super::{
     attachment,
     companions::Companions,
     connections::Connections,
-    driver_probes,
+    detours, driver_probes,
     error::AttachError,
     gate::{Fill, Query},
     in_module::InModule,
@@ -76,7 +76,7 @@ impl Drop for Quiescence {
 probe_list! {
     /// Every probe in the core.
     struct CoreProbes(
-        Fill<Qps>, Fill<Mrs>, Fill<Cqs>, Fill<Srqs>, Fill<Pds>, Fill<Contexts>, Fill<CmIds>,
+        Fill<Qps>, Fill<Mrs>, Fill<Cqs>, Fill<Srqs>, Fill<CmIds>,
         unheard::Sending, unheard::Freeing,
         Query<Qps>, Query<Mrs>, Query<Cqs>, Query<Srqs>, Query<Pds>, Query<Contexts>, Query<CmIds>,
         Registering,
@@ -87,6 +87,7 @@ probe_list! {
 pub(crate) struct Client {
     // They are dropped in this order.
     _core_probes: ProbeGroup,
+    _detours: Option<ProbeGroup>,
     _companions: Companions,
     _connections: Connections,
     _return_probes: ReturnProbes,
@@ -134,11 +135,14 @@ impl Client {
         // SAFETY: By the contract.
         let (_connections, _companions) =
             unsafe { (Connections::follow()?, Companions::follow()?) };
+        // SAFETY: By the contract, and `_quiescence` is dropped later.
+        let _detours = unsafe { detours::set() }.map_err(not_loading)?;
         // These come last, because from here on a new device can pin the module.
         // SAFETY: By the contract, and we use the core's symbols, so it goes after us.
         let _core_probes = unsafe { ProbeChoice::of::<CoreProbes>().set() }.map_err(not_loading)?;
         Ok(Self {
             _core_probes,
+            _detours,
             _companions,
             _connections,
             _return_probes,

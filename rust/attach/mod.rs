@@ -15,6 +15,7 @@ mod counter_table;
 mod cq_errors;
 pub(crate) mod cq_table;
 mod details;
+mod detours;
 mod device_events;
 mod driver_probes;
 mod error;

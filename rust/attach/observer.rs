@@ -135,6 +135,9 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// Makes the watch for a new QP of this size, or for one that was there before us.
     fn new_watch(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>) -> Result<Self::Watch>;
 
+    /// Whether a QP may do things that are counted only when [`DeviceQps::visit_lagging`] finds them.
+    fn may_lag(watch: &Self::Watch) -> bool;
+
     /// Whether it wants [`Observer::cq_overflowed`] for the device's CQs.
     fn watches_cqs(&self) -> bool;
 
@@ -166,7 +169,7 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// second call must do no harm. On a foreign device it must not sleep.
     fn describe(&self, object: Dumped<'_, Self::Driver>, out: &mut Attributes<'_>);
 
-    /// Adds an owner's attributes, and must not sleep. `dump_began` tells one dump from the next.
+    /// Adds an owner's attributes. `dump_began` tells one dump from the next.
     fn describe_owner(
         &self,
         owner: Owner<'_, Self::Driver>,

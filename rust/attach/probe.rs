@@ -66,6 +66,17 @@ impl Hit<'_> {
         // SAFETY: By the type invariant.
         unsafe { sys::rdma_dfx_ftrace_third_argument(self.registers) }
     }
+
+    /// Has another function run in place of the probed one.
+    ///
+    /// # Safety
+    ///
+    /// The probe must have been chosen with `ProbeChoice::diverting`. `function` must have the same
+    /// type, be sound for this call, and stay until it returns.
+    pub(super) unsafe fn divert(self, function: usize) {
+        // SAFETY: By the type invariant and the contract.
+        unsafe { sys::rdma_dfx_ftrace_divert(self.registers, function) };
+    }
 }
 
 /// What to do on entry to one function.

@@ -26,7 +26,12 @@ pub(crate) struct ProbeChoice(unsafe fn() -> Result<ProbeGroup, AttachError>);
 impl ProbeChoice {
     /// Chooses the probes of `L`.
     pub(crate) fn of<L: ProbeList>() -> Self {
-        Self(set::<L>)
+        Self(set::<L, 0>)
+    }
+
+    /// Likewise, for probes that may divert a call. A function can have only one of those.
+    pub(super) fn diverting<L: ProbeList>() -> Self {
+        Self(set::<L, { sys::FTRACE_OPS_FL_IPMODIFY }>)
     }
 
     /// Chooses the probes of `L`, and has `F` see each packet that is freed.
@@ -83,13 +88,13 @@ impl<L> Drop for Armed<L> {
 /// # Safety
 ///
 /// As for [`ProbeChoice::set`].
-unsafe fn set<L: ProbeList>() -> Result<ProbeGroup, AttachError> {
+unsafe fn set<L: ProbeList, const FLAGS: u32>() -> Result<ProbeGroup, AttachError> {
     let mut addresses = symbols::locate(L::FUNCTIONS)?;
     let list = L::new(&addresses);
     let head = Opaque::new(sys::rdma_dfx_probes {
         ops: sys::ftrace_ops {
             func: Some(sys::rdma_dfx_ftrace_entry),
-            flags: sys::FTRACE_OPS_FL_PERMANENT as c_ulong,
+            flags: (sys::FTRACE_OPS_FL_PERMANENT | FLAGS) as c_ulong,
             ..Default::default()
         },
         dispatch: Some(dispatch::<L>),
@@ -111,7 +116,7 @@ unsafe fn set<L: ProbeList>() -> Result<ProbeGroup, AttachError> {
 /// As for [`ProbeChoice::set`].
 unsafe fn set_with_listener<L: ProbeList, F: FreeListener>() -> Result<ProbeGroup, AttachError> {
     // SAFETY: They have the same contract.
-    let both = unsafe { (set::<L>()?, Listening::start::<F>()?) };
+    let both = unsafe { (set::<L, 0>()?, Listening::start::<F>()?) };
     Ok(KBox::new(both, GFP_KERNEL)?)
 }
 

@@ -7,7 +7,7 @@
 
 use core::marker::PhantomData;
 
-use kernel::{new_mutex, prelude::*, sync::Mutex};
+use kernel::{new_mutex, prelude::*, rbtree::RBTree, sync::Mutex};
 
 use crate::base::{
     irq_lock::{new_irq_lock, IrqLock},
@@ -79,10 +79,14 @@ impl<D: Driver, W: Watch> QpTable<D, W> {
     }
 }
 
-#[derive(Default)]
+/// How many QPs one call of [`DeviceQps::visit_lagging`] looks at. Any user can cause such a call.
+const VISITS: usize = 16;
+
 struct Books {
-    /// The counts of the QPs that are gone.
-    retired: QpCounts,
+    /// The addresses of the QPs whose counts may lag.
+    lagging: RBTree<usize, ()>,
+    /// The address from which they are visited next.
+    next_visit: usize,
     /// It is true only while the device's `destroy_qp` is our hook.
     is_open: bool,
 }
@@ -104,7 +108,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         pin_init!(Self {
             table,
             device,
-            books <- new_mutex!(Books::default()),
+            books <- new_mutex!(Books { lagging: RBTree::new(), next_visit: 0, is_open: false }),
         })
     }
 
@@ -122,16 +126,22 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
     }
 
     /// Watches a QP of the device, unless it is watched already or memory is short.
-    pub(super) fn add(&self, qp: Qp<'_, D>, watch: impl FnOnce() -> Result<W>) {
+    pub(super) fn add(
+        &self,
+        qp: Qp<'_, D>,
+        watch: impl FnOnce() -> Result<W>,
+        may_lag: impl FnOnce(&W) -> bool,
+    ) {
         let is_watched = || Rcu::read(|rcu| self.get(qp, rcu).is_some());
         if is_watched() || qp.device().address() != self.device {
             return;
         }
-        let books = self.books.lock();
+        let mut books = self.books.lock();
         if !books.is_open || is_watched() {
             return;
         }
         if let Ok(watch) = watch() {
+            let may_lag = may_lag(&watch);
             // INVARIANT: The QP is valid now, and we will hear of its end as the books are open.
             let entry = pin_init!(Entry {
                 watch,
@@ -140,7 +150,11 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
                 modify_calls: Shared::default(),
                 is_alive <- new_irq_lock!(!is_foreign::<D>()),
             });
-            let _ = self.table.0.insert(qp.address(), entry);
+            if self.table.0.insert(qp.address(), entry).is_ok() && may_lag {
+                let _ = books
+                    .lagging
+                    .try_create_and_insert(qp.address(), (), GFP_KERNEL);
+            }
         }
     }
 
@@ -159,13 +173,20 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         self.entry(address, rcu).map(|entry| &entry.modify_calls)
     }
 
-    /// Looks at each of the device's QPs whose watch is `wanted`, as [`QpTable::with_qp`] does.
-    pub(crate) fn for_each(&self, wanted: impl Fn(&W) -> bool, look: impl Fn(Qp<'_, D>, &W)) {
-        Rcu::read(|rcu| {
-            for (address, _) in self.entries(rcu).filter(|(_, entry)| wanted(&entry.watch)) {
-                self.table.with_qp(address, rcu, &look);
-            }
-        });
+    /// Looks at the next few QPs whose counts may lag, as [`QpTable::with_qp`] does. It may sleep.
+    pub(crate) fn visit_lagging(&self, look: impl Fn(Qp<'_, D>, &W)) {
+        let mut books = self.books.lock();
+        let mut first = None;
+        for _ in 0..VISITS {
+            let from = |address| Some(*books.lagging.cursor_lower_bound(&address)?.current().0);
+            let next = from(books.next_visit).or_else(|| from(0));
+            let Some(address) = next.filter(|_| next != first) else {
+                return;
+            };
+            first = first.or(next);
+            books.next_visit = address.wrapping_add(1);
+            Rcu::read(|rcu| self.table.with_qp(address, rcu, &look));
+        }
     }
 
     /// The number of the device's QP at this address, if there is one.
@@ -186,8 +207,8 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
     pub(super) fn remove(&self, address: usize) {
         let mut books = self.books.lock();
         Rcu::read(|rcu| {
-            if let Some(entry) = self.entry(address, rcu) {
-                books.retired.add(&entry.watch.counts());
+            if self.entry(address, rcu).is_some() {
+                books.lagging.remove(&address);
                 self.table.0.remove(address);
             }
         });
@@ -197,24 +218,12 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
     pub(super) fn close(&self) {
         let mut books = self.books.lock();
         books.is_open = false;
+        books.lagging = RBTree::new();
         Rcu::read(|rcu| {
             for (address, entry) in self.entries(rcu) {
                 *entry.is_alive.lock() = false;
                 self.table.0.remove(address);
             }
         });
-    }
-
-    /// The sums over every QP that the device has had. It may sleep.
-    pub(crate) fn sums(&self) -> QpCounts {
-        // The lock keeps a QP from being counted twice, or not at all, as it retires.
-        let books = self.books.lock();
-        let mut sums = books.retired;
-        Rcu::read(|rcu| {
-            for (_, entry) in self.entries(rcu) {
-                sums.add(&entry.watch.counts());
-            }
-        });
-        sums
     }
 }

@@ -15,7 +15,8 @@ use super::{
 /// Where the value of a count comes from.
 #[derive(Clone, Copy)]
 enum Source {
-    /// It is kept for each QP. A port or a counter set shows the sum over its QPs.
+    /// It is kept for each QP. A counter set shows the sum over its QPs. If a port shows it too,
+    /// it is also kept for the device, so healthy traffic must not touch it.
     Qp,
     /// It is kept for the device, which suits only what healthy traffic does not touch.
     Device,
@@ -185,6 +186,17 @@ impl Count {
         QP_SLOT_OF.get(self as usize).copied().flatten()
     }
 
+    /// Its value, given those of the counts that are kept.
+    pub(crate) fn value(self, kept: impl Fn(Self) -> Option<u64>) -> Option<u64> {
+        match TABLE.get(self as usize)?.1.source {
+            Source::Sum(terms) => {
+                let terms = terms.iter().filter_map(|&term| kept(term));
+                Some(terms.fold(0, u64::wrapping_add))
+            }
+            _ => kept(self),
+        }
+    }
+
     /// The counts that go up with this failure.
     pub(crate) fn of_failure(verdict: &Verdict) -> impl Iterator<Item = Self> + '_ {
         TABLE.iter().filter_map(|&(count, definition)| {
@@ -229,11 +241,7 @@ pub(crate) struct QpCounts(pub(crate) [u64; QP_SLOTS]);
 impl QpCounts {
     /// The value of a count, or `None` if it is kept for the device.
     pub(crate) fn get(&self, count: Count) -> Option<u64> {
-        let kept = |count: &Count| self.0.get(count.qp_slot()?).copied();
-        match TABLE.get(count as usize)?.1.source {
-            Source::Sum(terms) => Some(terms.iter().filter_map(kept).fold(0, u64::wrapping_add)),
-            _ => kept(&count),
-        }
+        count.value(|count| self.0.get(count.qp_slot()?).copied())
     }
 
     /// Adds each count of `other`.

@@ -94,7 +94,8 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
         false
     }
 
-    /// Counts what such a QP has done unseen. It is called before counters are read, and at its end.
+    /// Counts what such a QP has done unseen. It is called at its end, and in turn for a few such
+    /// QPs before counters are read.
     fn catch_up(_qp: Qp<'_, Self::Driver>, _tracking: &Self::Tracking) {}
 
     /// The driver has reported an error on a CQ. Only a backend that sees packets, or whose driver is

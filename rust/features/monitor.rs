@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 
-use super::{backend::Backend, journal, totals::Censuses};
+use super::{backend::Backend, journal, totals::Censuses, watch::QpWatch};
 use crate::attach::{
     attachment::observer_at,
     observer::{Counters, Options},
@@ -51,6 +51,17 @@ impl<B: Backend> Monitor<B> {
             .inspect(|slot| slot.add(amount));
     }
 
+    /// Counts something that healthy traffic does not do, for a QP and for its port.
+    pub(crate) fn count_mishap(
+        device: Device<'_, B::Driver>,
+        watch: &QpWatch<B::Tracking>,
+        count: Count,
+        rcu: Rcu<'_>,
+    ) {
+        Self::of(device, rcu).inspect(|monitor| monitor.count(count, 1));
+        watch.count(count, 1);
+    }
+
     /// Counts and records a fault of the device. It works in any context.
     pub(crate) fn record_fault(&self, device: Device<'_>, fault: &Fault) {
         Count::of_fault(fault.kind).for_each(|count| self.count(count, 1));
@@ -65,10 +76,10 @@ impl<B: Backend> Monitor<B> {
     }
 
     /// Reports the port counters that every driver with this sight has.
-    pub(super) fn report_port(&self, sums: &QpCounts, report: Counters<'_>) {
+    pub(super) fn report_port(&self, report: Counters<'_>) {
+        let kept = |count| self.counts.get(count as usize).map(Shared::get);
         for (count, name) in Count::counters(self.backend.sight()) {
-            let kept = || self.counts.get(count as usize).map(Shared::get);
-            report(name.into(), sums.get(count).or_else(kept).unwrap_or(0));
+            report(name.into(), count.value(kept).unwrap_or(0));
         }
     }
 

@@ -50,6 +50,10 @@ impl<B: Backend> Observer for Monitor<B> {
         QpWatch::new(self.backend.track(qp, size)?, failure::recall::<B>(qp))
     }
 
+    fn may_lag(watch: &Self::Watch) -> bool {
+        B::may_lag(&watch.tracking)
+    }
+
     fn watches_cqs(&self) -> bool {
         self.backend.sight() >= Sight::Packets || is_foreign::<B::Driver>()
     }
@@ -122,13 +126,8 @@ impl<B: Backend> Observer for Monitor<B> {
         qps: &DeviceQps<B::Driver, Self::Watch>,
         report: Counters<'_>,
     ) {
-        // Only packets add to a QP's counts, so any other backend is spared the walk.
-        let sums = (self.backend.sight() >= Sight::Packets).then(|| {
-            let may_lag = |watch: &Self::Watch| B::may_lag(&watch.tracking);
-            qps.for_each(may_lag, |qp, watch| B::catch_up(qp, &watch.tracking));
-            qps.sums()
-        });
-        self.report_port(&sums.unwrap_or_default(), report);
+        qps.visit_lagging(|qp, watch| B::catch_up(qp, &watch.tracking));
+        self.report_port(report);
         self.backend.counters(device, report);
     }
 

@@ -3,7 +3,7 @@
 //! What lies under each PD and each context.
 //!
 //! One walk over the device's objects, a census, serves a whole dump. Nothing is kept up to date
-//! between dumps, so nothing can drift. All of it runs in a probe and must not sleep.
+//! between dumps, so nothing can drift. It can be preempted between any two objects.
 
 use core::fmt;
 
@@ -204,7 +204,7 @@ fn totals<K: Kind, D: Brand, T: Copy + Default + Unpin>(
 ) -> Option<T> {
     let (id, device) = (owner.id(), owner.registered());
     let mut totals = RBTree::new();
-    let mut enrol = |id| totals.try_create_and_insert(id, T::default(), GFP_NOWAIT | __GFP_NOWARN);
+    let mut enrol = |id| totals.try_create_and_insert(id, T::default(), GFP_KERNEL);
     let Some(dump_began) = dump_began else {
         enrol(id).ok()?;
         count(device, &mut totals);

@@ -97,9 +97,23 @@ impl<T> QpWatch<T> {
         Ok(Self { tracking, books })
     }
 
-    /// Adds to one of the counts that are kept for each QP. It works in any context.
+    /// Counts a packet that leaves. It works in any context.
     #[inline(always)]
-    pub(crate) fn count(&self, count: Count, amount: u64) {
+    pub(crate) fn count_sent(&self, len: u32) {
+        self.count(Count::TxPackets, 1);
+        self.count(Count::TxBytes, len.into());
+    }
+
+    /// Counts a packet that is accepted, likewise.
+    #[inline(always)]
+    pub(crate) fn count_received(&self, len: u32) {
+        self.count(Count::RxPackets, 1);
+        self.count(Count::RxBytes, len.into());
+    }
+
+    /// Adds to one of the counts that are kept for each QP, and leaves the port's as it is.
+    #[inline(always)]
+    pub(super) fn count(&self, count: Count, amount: u64) {
         if let Some(slot) = count.qp_slot().and_then(|slot| self.books.counts.get(slot)) {
             slot.add(amount);
         }

@@ -38,7 +38,7 @@ impl<'a> Attributes<'a> {
         fill: impl FnOnce(&mut Self),
     ) -> Result<(), AdminReply<'a>> {
         let end = reply.len();
-        let written = netlink::attributes(reply.bytes_from(start));
+        let written = netlink::attributes(reply.message().bytes_from(start));
         let drivers = written.filter(|it| it.kind == DRIVER_NEST).last();
         let (nest, drivers) = drivers.map_or((end, None), |it| {
             (start.wrapping_add(it.offset as u32), Some(it.payload.len()))
@@ -59,17 +59,17 @@ impl<'a> Attributes<'a> {
         fill(&mut out);
 
         let (mut reply, is_whole) = (out.reply, !out.overflowed);
-        let bytes = reply.bytes_from(nest);
+        let bytes = reply.message().bytes_from(nest);
         match (u16::try_from(bytes.len()), bytes.first_chunk_mut()) {
             (Ok(len), Some(field)) if is_whole => {
                 *field = len.to_ne_bytes();
                 if usize::from(len) == HEADER {
-                    reply.trim(end);
+                    reply.message().trim(end);
                 }
                 Ok(())
             }
             _ => {
-                reply.trim(end);
+                reply.message().trim(end);
                 Err(reply)
             }
         }
@@ -78,7 +78,12 @@ impl<'a> Attributes<'a> {
     /// Whether the driver has an attribute of this name, which then keeps its meaning.
     fn is_taken(&mut self, name: &[&[u8]]) -> bool {
         let (start, len) = self.drivers;
-        let drivers = self.reply.bytes_from(start).get(..len).unwrap_or_default();
+        let drivers = self
+            .reply
+            .message()
+            .bytes_from(start)
+            .get(..len)
+            .unwrap_or_default();
         netlink::attributes(drivers).any(|it| {
             it.kind == sys::RDMA_NLDEV_ATTR_DRIVER_STRING
                 && it.payload.iter().eq(name.iter().copied().flatten())
@@ -89,13 +94,13 @@ impl<'a> Attributes<'a> {
     pub(crate) fn or_query_err(&mut self, query: impl FnOnce(&mut Self) -> Result) {
         let len = self.reply.len();
         if let Err(error) = query(self) {
-            self.reply.trim(len);
+            self.reply.message().trim(len);
             self.number("query_err", u64::from(error.to_errno().unsigned_abs()));
         }
     }
 
     fn append(&mut self, kind: u32, pieces: &[&[u8]]) {
-        self.overflowed = self.overflowed || self.reply.put(kind, pieces).is_err();
+        self.overflowed = self.overflowed || self.reply.message().put(kind, pieces).is_err();
     }
 
     fn append_pair(&mut self, Name(start, end): Name, kind: u32, value: &[&[u8]]) {

@@ -54,6 +54,11 @@ impl<'a, D: Brand> Device<'a, D> {
         self.as_ptr().addr()
     }
 
+    /// The number by which netlink knows it.
+    pub(super) fn index(self) -> u32 {
+        read!(self.0, index)
+    }
+
     /// The same device, for code that does not care about its driver.
     pub(crate) fn any(self) -> Device<'a> {
         Device(self.0, PhantomData)

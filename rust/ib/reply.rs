@@ -2,14 +2,12 @@
 
 //! The netlink message that the core is filling, and who may be told what in it.
 
-use core::slice;
+use core::{ops::Deref, slice};
 
 use kernel::prelude::*;
 
-use crate::base::{
-    clock,
-    live::{part, read, Live},
-};
+use super::dump::Dump;
+use crate::base::live::{part, read, Live};
 use crate::diag::netlink::{self, Attribute};
 use crate::sys::{self, sk_buff};
 
@@ -34,7 +32,8 @@ impl<'a> Reply<'a> {
         Self(unsafe { Live::new(message) })
     }
 
-    fn as_ptr(&self) -> *mut sk_buff {
+    /// The pointer, for a call into C.
+    pub(super) fn as_ptr(&self) -> *mut sk_buff {
         self.0.as_ptr()
     }
 
@@ -51,14 +50,36 @@ impl<'a> Reply<'a> {
         self.replace_verdict(admin);
     }
 
+    /// Whether a verdict in favour has been recorded, and not used up.
+    pub(crate) fn has_verdict(&mut self) -> bool {
+        let admin = self.replace_verdict(false);
+        self.replace_verdict(admin);
+        admin
+    }
+
     /// This is the only way to an [`AdminReply`]. With no recorded verdict the answer is `None`.
     pub(crate) fn for_admin(mut self) -> Option<AdminReply<'a>> {
         self.replace_verdict(false).then_some(AdminReply(self))
     }
 
-    fn dump(&self) -> Option<Live<'a, sys::netlink_callback>> {
-        // SAFETY: A dump's state is in its socket, which the reply holds.
-        unsafe { Live::nullable(sys::rdma_dfx_dump_of(self.as_ptr())) }
+    /// The dump that it is part of. A query for one object has none.
+    pub(crate) fn dump(&self) -> Option<Dump<'a>> {
+        // SAFETY: A dump's state is in its socket, which the reply holds, and we are filling that.
+        unsafe {
+            let dump = sys::rdma_dfx_dump_of(self.as_ptr());
+            (!dump.is_null()).then(|| Dump::from_raw(dump))
+        }
+    }
+
+    /// How many more bytes fit.
+    pub(super) fn room(&self) -> u32 {
+        read!(self.0, end).saturating_sub(read!(self.0, tail))
+    }
+
+    /// Takes back what was added since [`Reply::len`] was `len`.
+    pub(super) fn trim(&mut self, len: u32) {
+        // SAFETY: We may write the message, which is linear. It never grows by this.
+        unsafe { sys::skb_trim(self.as_ptr(), len) };
     }
 
     /// The bytes in the message so far, which is where the next attribute goes.
@@ -67,7 +88,7 @@ impl<'a> Reply<'a> {
     }
 
     /// The message so far, from this offset on.
-    fn bytes_from(&mut self, start: u32) -> &mut [u8] {
+    pub(super) fn bytes_from(&mut self, start: u32) -> &mut [u8] {
         // SAFETY: The message is linear, so that many bytes are there, and we are its only user.
         let all = unsafe { slice::from_raw_parts_mut(read!(self.0, data), self.len() as usize) };
         all.get_mut(start as usize..).unwrap_or_default()
@@ -78,7 +99,8 @@ impl<'a> Reply<'a> {
         netlink::attributes(self.bytes_from(start))
     }
 
-    fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
+    /// Adds a netlink attribute whose payload is these pieces, one after the other.
+    pub(super) fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
         let len: u16 = pieces.iter().map(|it| it.len()).sum::<usize>().try_into()?;
         // SAFETY: We may write the message, and `nla_reserve` checks for room.
         let header = unsafe { sys::nla_reserve(self.as_ptr(), kind as c_int, len.into()) };
@@ -98,56 +120,18 @@ impl<'a> Reply<'a> {
 /// A reply to a caller who has CAP_NET_ADMIN, by the core's own verdict.
 pub(crate) struct AdminReply<'a>(Reply<'a>);
 
-impl AdminReply<'_> {
-    /// The bytes in the message so far.
-    pub(crate) fn len(&self) -> u32 {
-        self.0.len()
+impl<'a> AdminReply<'a> {
+    /// The reply, to write to.
+    pub(super) fn message(&mut self) -> &mut Reply<'a> {
+        &mut self.0
     }
+}
 
-    /// The message so far, from this offset on.
-    pub(super) fn bytes_from(&mut self, start: u32) -> &mut [u8] {
-        self.0.bytes_from(start)
-    }
+impl<'a> Deref for AdminReply<'a> {
+    type Target = Reply<'a>;
 
-    /// Adds a netlink attribute whose payload is these pieces, one after the other.
-    pub(super) fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
-        self.0.put(kind, pieces)
-    }
-
-    /// The request of the dump that this is part of. A query for one object does not keep its own.
-    pub(crate) fn dump_request(&self) -> Option<Live<'_, sys::nlmsghdr>> {
-        // SAFETY: A dump keeps its request.
-        Some(unsafe { Live::new(read!(self.0.dump()?, nlh)) })
-    }
-
-    /// Takes back what was added since [`AdminReply::len`] was `len`.
-    pub(super) fn trim(&mut self, len: u32) {
-        // SAFETY: We may write the message, which is linear. It never grows by this.
-        unsafe { sys::skb_trim(self.0.as_ptr(), len) };
-    }
-
-    /// Uses up the room that is left, so that the core's next attribute does not fit. The core
-    /// then drops the entry, with these bytes, and starts it again in a new message.
-    pub(crate) fn exhaust(self) {
-        let message = self.0.as_ptr();
-        // SAFETY: We may write the message, and take no more than its room.
-        unsafe {
-            let room = sys::rdma_dfx_skb_tailroom(message).unsigned_abs();
-            sys::skb_put(message, room)
-                .cast::<u8>()
-                .write_bytes(0, room as usize);
-        }
-    }
-
-    /// When this dump first asked, in nanoseconds. It is `None` in a query for one object.
-    pub(crate) fn dump_began(&mut self) -> Option<i64> {
-        let dump = self.0.dump()?;
-        // SAFETY: The dump's mutex is held, and its `args` start as zero. nldev uses the first.
-        let [.., began] = unsafe { &mut *part!(dump, __bindgen_anon_1.args).as_ptr() };
-        if *began == 0 {
-            *began = clock::nanoseconds() as c_long;
-        }
-        Some(*began as i64)
+    fn deref(&self) -> &Reply<'a> {
+        &self.0
     }
 }
 

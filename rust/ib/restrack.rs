@@ -2,10 +2,10 @@
 
 //! The core's lists of a device's objects, which `rdma res` shows.
 
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ops::ControlFlow};
 
 use kernel::{
-    bindings::{xa_find, xa_lock, xa_unlock, xarray, XA_PRESENT},
+    bindings::{xa_find, xa_get_mark, xa_lock, xa_unlock, xarray, XA_PRESENT},
     error::from_err_ptr,
     prelude::*,
 };
@@ -139,6 +139,18 @@ impl<'a, K: Kind, D: Brand> Listed<'a, K, D> {
         unsafe { Live::new(self.as_ptr().byte_add(K::ENTRY).cast()) }
     }
 
+    /// The pointer to its restrack entry, for a call into C.
+    pub(crate) fn entry_ptr(self) -> *mut sys::rdma_restrack_entry {
+        self.entry().as_ptr()
+    }
+
+    /// Whether the core lists it only for a request that asks for details.
+    pub(crate) fn is_driver_detail(self) -> bool {
+        let list = self.registered().device().list::<K>();
+        // SAFETY: The list lives as long as the device.
+        unsafe { xa_get_mark(list, self.id() as usize, sys::RDMA_DFX_RESTRACK_DD) }
+    }
+
     /// The core's number for the object.
     pub(crate) fn id(self) -> u32 {
         read!(self.entry(), id)
@@ -192,8 +204,19 @@ impl<D: Brand> Registered<'_, D> {
 
     /// Visits each listed object of one kind. `visit` may sleep if the caller may.
     pub(crate) fn for_each<K: Kind>(self, mut visit: impl FnMut(Listed<'_, K, D>)) {
+        self.walk::<K, ()>(0, |object| {
+            visit(object);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Likewise in the order of their ids, from this one on, until `visit` gives a reason to stop.
+    pub(crate) fn walk<K: Kind, R>(
+        self,
+        mut id: usize,
+        mut visit: impl FnMut(Listed<'_, K, D>) -> ControlFlow<R>,
+    ) -> Option<R> {
         let list = self.device().list::<K>();
-        let mut id = 0;
         loop {
             // SAFETY: An entry is removed under the lock, before it is freed.
             let (entry, held) = unsafe {
@@ -205,13 +228,16 @@ impl<D: Brand> Registered<'_, D> {
                 (entry, held)
             };
             if entry.is_null() {
-                return;
+                return None;
             }
             if held {
                 // SAFETY: We hold the entry, which is from this device's list of this kind.
-                visit(unsafe { Listed::from_entry(entry) });
+                let next = visit(unsafe { Listed::from_entry(entry) });
                 // SAFETY: This is the reference from above.
                 unsafe { sys::rdma_restrack_put(entry) };
+                if let ControlFlow::Break(reason) = next {
+                    return Some(reason);
+                }
             }
             id = id.wrapping_add(1);
         }

@@ -31,6 +31,26 @@ unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs)
 	return ftrace_regs_get_argument(fregs, 2);
 }
 
+void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function)
+{
+	ftrace_regs_set_instruction_pointer(fregs, function);
+}
+
+/*
+ * Where an indirect call must enter a function, or 0 if none may. On x86 a
+ * kprobe's address is past the landing pad.
+ */
+unsigned long rdma_dfx_function_start(unsigned long probed)
+{
+#ifdef CONFIG_X86_KERNEL_IBT
+	const u32 *pad = (const u32 *)(probed - ENDBR_INSN_SIZE);
+
+	return *pad == gen_endbr() ? (unsigned long)pad : 0;
+#else
+	return probed;
+#endif
+}
+
 static void on_kfree_skb(void *listener, struct sk_buff *skb, void *location,
 			 enum skb_drop_reason reason, const struct sock *rx_sk)
 {
@@ -243,11 +263,6 @@ pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task)
 	return task_tgid_vnr(task);
 }
 
-int rdma_dfx_skb_tailroom(const struct sk_buff *skb)
-{
-	return skb_tailroom(skb);
-}
-
 struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list)
 {
 	return skb_peek(list);
@@ -259,9 +274,17 @@ struct netlink_callback *rdma_dfx_dump_of(const struct sk_buff *reply)
 	return reply->sk ? &nlk_sk(reply->sk)->cb : NULL;
 }
 
-u8 rdma_dfx_nlmsg_u8_default(const struct nlmsghdr *nlh, int type, u8 fallback)
+bool rdma_dfx_begin_answer(struct sk_buff *reply, struct netlink_callback *dump)
 {
-	const struct nlattr *attr = nlmsg_find_attr(nlh, 0, type);
+	return nlmsg_put_answer(reply, dump, dump->nlh->nlmsg_type, 0, NLM_F_MULTI);
+}
 
-	return attr && nla_len(attr) ? nla_get_u8(attr) : fallback;
+const struct net *rdma_dfx_net_of(const struct netlink_callback *dump)
+{
+	return sock_net(&container_of(dump, struct netlink_sock, cb)->sk);
+}
+
+bool rdma_dfx_device_try_get(struct ib_device *device)
+{
+	return ib_device_try_get(device);
 }

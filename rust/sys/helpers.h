@@ -14,6 +14,9 @@
 /* bindgen's name for it would depend on the unions before it. */
 enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
 
+/* bindgen does not follow the cast in it. */
+enum { RDMA_DFX_RESTRACK_DD = (__force unsigned int)RESTRACK_DD };
+
 struct rdma_dfx_options {
 	u8 hw_counters, datapath, log, history, generic;
 };
@@ -61,6 +64,8 @@ int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *des
 void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
 unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs);
+void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function);
+unsigned long rdma_dfx_function_start(unsigned long probed);
 const u8 *rdma_dfx_build_id(const struct module *module);
 
 unsigned long rdma_dfx_spin_lock_irqsave(spinlock_t *lock);
@@ -69,10 +74,11 @@ void rdma_dfx_spin_unlock_irqrestore(spinlock_t *lock, unsigned long flags);
 u32 rdma_dfx_start_port(const struct ib_device *device);
 pid_t rdma_dfx_task_tgid_vnr(struct task_struct *task);
 
-int rdma_dfx_skb_tailroom(const struct sk_buff *skb);
 struct sk_buff *rdma_dfx_skb_peek(const struct sk_buff_head *list);
 
 struct netlink_callback *rdma_dfx_dump_of(const struct sk_buff *reply);
-u8 rdma_dfx_nlmsg_u8_default(const struct nlmsghdr *nlh, int type, u8 fallback);
+bool rdma_dfx_begin_answer(struct sk_buff *reply, struct netlink_callback *dump);
+const struct net *rdma_dfx_net_of(const struct netlink_callback *dump);
+bool rdma_dfx_device_try_get(struct ib_device *device);
 
 #endif

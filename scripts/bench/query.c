@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * query DEVICE_INDEX qp|pd|ctx DETAILS [QPN]
+ * query DEVICE_INDEX qp|mr|cq|pd|ctx DETAILS [ID]
  *
  * The kernel's side of "rdma res show": sends what rdmatool sends, and reads the
- * answer without parsing it. The buffer is of rdmatool's size, or of BUFFER_SIZE
- * if that is defined. The kernel makes each message as large as the buffer.
+ * answer without parsing it. The buffer is of rdmatool's size, since the kernel
+ * makes each message as large as the buffer.
  */
 
 #include <err.h>
@@ -16,9 +16,19 @@
 
 #include "rounds.h"
 
-#ifndef BUFFER_SIZE
 #define BUFFER_SIZE 4096
-#endif
+
+static const struct kind {
+	const char *name;
+	int command, id;
+} kinds[] = {
+	{ "qp", RDMA_NLDEV_CMD_RES_QP_GET, RDMA_NLDEV_ATTR_RES_LQPN },
+	{ "mr", RDMA_NLDEV_CMD_RES_MR_GET, RDMA_NLDEV_ATTR_RES_MRN },
+	{ "cq", RDMA_NLDEV_CMD_RES_CQ_GET, RDMA_NLDEV_ATTR_RES_CQN },
+	{ "pd", RDMA_NLDEV_CMD_RES_PD_GET, RDMA_NLDEV_ATTR_RES_PDN },
+	{ "ctx", RDMA_NLDEV_CMD_RES_CTX_GET, RDMA_NLDEV_ATTR_RES_CTXN },
+	{}
+};
 
 static struct {
 	struct nlmsghdr header;
@@ -54,26 +64,27 @@ static void ask(void)
 
 int main(int argc, char **argv)
 {
-	int command;
+	const struct kind *kind = kinds;
 
-	if (argc < 4)
-		errx(2, "usage: query DEVICE_INDEX qp|pd|ctx DETAILS [QPN]");
-	command = !strcmp(argv[2], "qp") ? RDMA_NLDEV_CMD_RES_QP_GET :
-		  !strcmp(argv[2], "pd") ? RDMA_NLDEV_CMD_RES_PD_GET : RDMA_NLDEV_CMD_RES_CTX_GET;
+	while (argc > 3 && kind->name && strcmp(kind->name, argv[2]))
+		kind++;
+	if (argc < 4 || !kind->name)
+		errx(2, "usage: query DEVICE_INDEX qp|mr|cq|pd|ctx DETAILS [ID]");
 	netlink = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
 	if (netlink < 0)
 		err(1, "socket");
 
-	request.header.nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command);
+	request.header.nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, kind->command);
 	request.header.nlmsg_flags = NLM_F_REQUEST;
 	add(RDMA_NLDEV_ATTR_DEV_INDEX, atoi(argv[1]), sizeof(__u32));
 	if (argc > 4) {
-		add(RDMA_NLDEV_ATTR_PORT_INDEX, 1, sizeof(__u32));
-		add(RDMA_NLDEV_ATTR_RES_LQPN, atoi(argv[4]), sizeof(__u32));
+		if (kind->id == RDMA_NLDEV_ATTR_RES_LQPN)
+			add(RDMA_NLDEV_ATTR_PORT_INDEX, 1, sizeof(__u32));
+		add(kind->id, atoi(argv[4]), sizeof(__u32));
 	} else {
 		request.header.nlmsg_flags |= NLM_F_DUMP;
 		add(RDMA_NLDEV_ATTR_DRIVER_DETAILS, atoi(argv[3]), sizeof(__u8));
 	}
-	rounds(ask, argc > 4 ? 100 : 1, 1);
+	rounds(ask, argc > 4 && kind->id == RDMA_NLDEV_ATTR_RES_LQPN ? 100 : 1, 1);
 	return 0;
 }

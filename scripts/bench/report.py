@@ -11,20 +11,14 @@ from pathlib import Path
 
 Samples = dict[tuple[str, str], list[float]]
 
-SETUPS = ["module", "datapath0", "events", "bpftrace"]
+SETUPS = ["module", "datapath0", "generic", "events", "bpftrace"]
 TRAFFIC = ["ping_pong_64", "ping_pong_4096", "stream_1", "stream_1000"]
 VERBS = ["qp_cycle", "mr_cycle"]
-DUMPS = [
-    "rdma_qp",
-    "rdma_dd_pd",
-    "rdma_dd_ctx",
-    "kernel_qp",
-    "kernel_dd_qp",
-    "kernel_dd_pd",
-    "kernel_dd_pd_32k",
-    "kernel_dd_ctx",
-    "kernel_one_qp",
-]
+DETAILED = [f"kernel_dd_{kind}" for kind in ("qp", "mr", "cq", "pd", "ctx")]
+DUMPS = ["rdma_qp", "rdma_dd_pd", "rdma_dd_ctx", "kernel_qp", "kernel_user_qp", "kernel_one_qp"]
+DUMPS += DETAILED
+STALLS = [f"stall_dd_{kind}" for kind in ("qp", "mr", "cq", "pd", "ctx")]
+STALLS += ["stall_one_pd", "stall_counter"]
 
 
 class Results:
@@ -48,31 +42,47 @@ class Results:
     def percent(self, workload: str, setup: str = "module") -> float:
         return 100 * self.added(workload, setup) / self.median(workload, "stock")
 
-    def growth(self, dump: str, setup: str = "module") -> float:
-        return self.median(f"{dump}_10000", setup) / self.median(f"{dump}_1000", setup)
+    def ratio(self, workload: str, setup: str = "module") -> float:
+        return self.median(workload, setup) / self.median(workload, "stock")
+
+    def growth(self, dump: str, setup: str = "module", qps: int = 1000) -> float:
+        """From that many QPs to ten times as many."""
+        return self.median(f"{dump}_{10 * qps}", setup) / self.median(f"{dump}_{qps}", setup)
 
     def targets(self) -> list[tuple[str, float, float]]:
         """Each target's name, the measured value, and the most that it may be."""
+
+        def traffic(setup: str) -> float:
+            return max(self.percent(name, setup) for name in TRAFFIC)
+
+        def per_packet(qps: int) -> float:
+            return self.added(f"stream_{qps}") / self.added("stream_1")
+
         share = max(self.added(name) / self.added(name, "bpftrace") for name in TRAFFIC)
-        unprobed = max(self.percent(name, "datapath0") for name in TRAFFIC)
         memory = (self.median("memory_10000") - self.median("memory_1000")) / 9000
-        per_packet = self.added("stream_1000") / self.added("stream_1")
         per_entry = self.added("kernel_one_qp_10000") / self.added("kernel_one_qp_1000")
-        plain_dump = 1 + self.percent("kernel_qp_10000") / 100
+        growth = max(self.growth(dump, qps=qps) for dump in DETAILED for qps in (1000, 5000))
+        counter = self.median("counter_50000") / self.median("counter_0")
         return [
-            ("percent added to traffic, worst", max(map(self.percent, TRAFFIC)), 2),
+            ("percent added to traffic, worst", traffic("module"), 1.6),
             ("share of what bpftrace adds, worst", share, 0.5),
-            ("percent added with datapath=0, worst", unprobed, 0.5),
-            ("added per packet, 1,000 QPs over 1", per_packet, 1.1),
-            ("plain QP dump over stock, 10,000 QPs", plain_dump, 1.05),
+            ("percent added with datapath=0, worst", traffic("datapath0"), 0.2),
+            ("percent added by the generic driver, worst", traffic("generic"), 0.2),
+            ("added per packet, 1,000 QPs over 1", per_packet(1000), 1.1),
+            ("added per packet, 50,000 QPs over 1", per_packet(50000), 1.15),
+            ("-dd QP dump over stock, 10,000 QPs", self.ratio("kernel_dd_qp_10000"), 1),
+            ("plain QP dump over stock, 10,000 QPs", self.ratio("kernel_qp_10000"), 1.01),
+            ("a user's QP dump over stock, 10,000 QPs", self.ratio("kernel_user_qp_10000"), 1.01),
+            ("growth of a -dd dump, worst", growth, 12),
             ("growth of rdma -dd res show pd", self.growth("rdma_dd_pd"), 14),
-            ("growth of the kernel's side of the PD dump", self.growth("kernel_dd_pd"), 14),
             ("growth of rdma -dd res show ctx", self.growth("rdma_dd_ctx"), 11),
-            ("growth of the kernel's side of the ctx dump", self.growth("kernel_dd_ctx"), 11),
             ("growth of a single-QP query", self.growth("kernel_one_qp"), 1.2),
             ("growth of our work for one QP", per_entry, 1.2),
+            ("a counter read, 50,000 QPs over none", counter, 1.1),
+            ("millions that a real-time task waits, worst", max(map(self.median, STALLS)) / 1e6, 2),
             ("bytes for each QP", memory, 512),
-            ("percent added to QP create and destroy", self.percent("qp_cycle"), 5),
+            ("percent added to QP create and destroy", self.percent("qp_cycle"), 4),
+            ("percent added to MR registration", self.percent("mr_cycle"), 5),
         ]
 
 
@@ -84,6 +94,32 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     print()
 
 
+def print_large(results: Results) -> None:
+    def thousands(workload: str, setup: str = "module") -> str:
+        return f"{results.median(workload, setup) / 1e3:,.1f}"
+
+    rows = []
+    for dump in DETAILED:
+        sizes = (thousands(f"{dump}_{qps}") for qps in (5000, 50000))
+        rows.append([dump, *sizes, f"{results.growth(dump, qps=5000):.2f}x"])
+    print_table(["thousands", "module, 5,000 QPs", "50,000", "growth"], rows)
+    rows = [[name, thousands(name)] for name in ["counter_0", "counter_50000", *STALLS]]
+    print_table(["thousands", "module"], rows)
+    streams = [f"stream_{qps}" for qps in (1, 1000, 50000)]
+    print_table(
+        ["a packet", "stock", "added", "spread"],
+        [
+            [
+                name,
+                f"{results.median(name, 'stock'):,.0f}",
+                f"{results.added(name):.0f}",
+                f"{results.spread(name):.2f}%",
+            ]
+            for name in streams
+        ],
+    )
+
+
 def print_tables(results: Results) -> None:
     print_table(
         ["instructions", "stock", *SETUPS, "spread"],
@@ -91,7 +127,7 @@ def print_tables(results: Results) -> None:
             [
                 name,
                 f"{results.median(name, 'stock'):,.0f}",
-                *(f"{1 + results.percent(name, setup) / 100:.4f}x" for setup in SETUPS),
+                *(f"{results.ratio(name, setup):.4f}x" for setup in SETUPS),
                 f"{results.spread(name):.2f}%",
             ]
             for name in TRAFFIC + VERBS
@@ -107,6 +143,7 @@ def print_tables(results: Results) -> None:
         rows.append([*row, f"{spread:.2f}%"])
     stock, module = ([f"{setup}, 1,000 QPs", "10,000", "growth"] for setup in ("stock", "module"))
     print_table(["thousands", *stock, *module, "spread"], rows)
+    print_large(results)
     print_table(
         ["target", "measured", "at most", "met"],
         [

@@ -5,7 +5,9 @@
  */
 
 #include <err.h>
+#include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,7 @@
 #define PACKETS_PER_WRITE 4
 #define SHORTEST_BATCH 8
 #define LONGEST_BATCH 56
+#define MOST_IDLE_RECEIVERS 1000
 
 static struct ibv_context *context;
 static struct ibv_comp_channel *channel;
@@ -26,7 +29,7 @@ static struct ibv_cq *cq;
 static struct ibv_pd *pd;
 static struct ibv_mr *mr;
 static struct ibv_qp **senders;
-static int sender_count;
+static int sender_count, writes_posted, counter;
 static _Alignas(WRITE_SIZE) char buffer[2 * WRITE_SIZE];
 
 static void *made(void *object, const char *verb)
@@ -76,7 +79,6 @@ static void connect_qp(struct ibv_qp *qp, struct ibv_qp *peer)
 /* Writes round-robin over the QPs, and sleeps until the last, the only signalled one, is done. */
 static void write_batch(int writes)
 {
-	static int next;
 	struct ibv_sge sge = { (uintptr_t)buffer, WRITE_SIZE, mr->lkey };
 	struct ibv_send_wr *bad, wr = {
 		.opcode = IBV_WR_RDMA_WRITE, .sg_list = &sge, .num_sge = 1,
@@ -89,7 +91,8 @@ static void write_batch(int writes)
 	done(ibv_req_notify_cq(cq, 0), "req_notify_cq");
 	for (int i = 1; i <= writes; i++) {
 		wr.send_flags = i == writes ? IBV_SEND_SIGNALED : 0;
-		done(ibv_post_send(senders[next++ % sender_count], &wr, &bad), "post_send");
+		done(ibv_post_send(senders[writes_posted++ % sender_count], &wr, &bad),
+		     "post_send");
 	}
 	done(ibv_get_cq_event(channel, &woken, &cookie), "get_cq_event");
 	ibv_ack_cq_events(cq, 1);
@@ -112,14 +115,22 @@ static void stream(int qps)
 	int writes = (SHORTEST_BATCH + LONGEST_BATCH) * (LONGEST_BATCH - SHORTEST_BATCH + 1) / 2;
 
 	mr = made(ibv_reg_mr(pd, buffer, sizeof(buffer), ACCESS), "reg_mr");
-	senders = made(calloc(qps, sizeof(*senders)), "calloc");
-	for (sender_count = 0; sender_count < qps; sender_count++) {
-		struct ibv_qp *sender = create_qp(pd, LONGEST_BATCH), *receiver = create_qp(pd, 1);
+	senders = made(calloc(qps + 1, sizeof(*senders)), "calloc");
+	while (sender_count < qps) {
+		/* Of very many QPs both ends write, which halves the time to make them. */
+		bool both = qps > MOST_IDLE_RECEIVERS;
+		struct ibv_qp *sender = create_qp(pd, both ? 1 : LONGEST_BATCH);
+		struct ibv_qp *receiver = create_qp(pd, 1);
 
 		connect_qp(sender, receiver);
 		connect_qp(receiver, sender);
-		senders[sender_count] = sender;
+		senders[sender_count++] = sender;
+		if (both)
+			senders[sender_count++] = receiver;
 	}
+	/* A QP's first write is not like the rest. */
+	while (writes_posted < qps)
+		write_batches();
 	rounds(write_batches, 6, writes * PACKETS_PER_WRITE);
 }
 
@@ -133,22 +144,44 @@ static void cycle_mr(void)
 	done(ibv_dereg_mr(made(ibv_reg_mr(pd, buffer, WRITE_SIZE, ACCESS), "reg_mr")), "dereg_mr");
 }
 
-/* Keeps connected QPs, and a PD and an MR for every ten, until it is killed. */
-static void hold(int qps)
+/*
+ * Keeps as many connected QPs as each line of its input says, with two MRs for
+ * each, and a PD and a CQ for every ten. It answers each line when it is ready.
+ */
+static void hold(void)
 {
-	for (int i = 0; i < qps; i++) {
-		struct ibv_qp *qp;
+	char line[16];
 
-		if (i % 10 == 0) {
-			pd = i ? made(ibv_alloc_pd(context), "alloc_pd") : pd;
+	for (int i = 0; fgets(line, sizeof(line), stdin);) {
+		for (; i < atoi(line); i++) {
+			struct ibv_qp *qp;
+
+			if (i && i % 10 == 0) {
+				pd = made(ibv_alloc_pd(context), "alloc_pd");
+				cq = made(ibv_create_cq(context, 1, NULL, NULL, 0), "create_cq");
+			}
 			made(ibv_reg_mr(pd, buffer, WRITE_SIZE, ACCESS), "reg_mr");
+			made(ibv_reg_mr(pd, buffer, WRITE_SIZE, ACCESS), "reg_mr");
+			qp = create_qp(pd, 1);
+			connect_qp(qp, qp);
 		}
-		qp = create_qp(pd, 1);
-		connect_qp(qp, qp);
+		puts("ready");
+		fflush(stdout);
 	}
-	puts("ready");
-	fflush(stdout);
-	pause();
+}
+
+static void read_counter(void)
+{
+	char text[32];
+
+	if (pread(counter, text, sizeof(text), 0) <= 0)
+		err(1, "reading the counter");
+}
+
+static void read_counters(const char *path)
+{
+	counter = open(path, O_RDONLY);
+	rounds(read_counter, 100, 1);
 }
 
 int main(int argc, char **argv)
@@ -162,14 +195,16 @@ int main(int argc, char **argv)
 
 	if (argc == 3 && !strcmp(argv[1], "stream"))
 		stream(atoi(argv[2]));
-	else if (argc == 3 && !strcmp(argv[1], "hold"))
-		hold(atoi(argv[2]));
+	else if (argc == 3 && !strcmp(argv[1], "counter"))
+		read_counters(argv[2]);
+	else if (argc == 2 && !strcmp(argv[1], "hold"))
+		hold();
 	else if (argc == 2 && !strcmp(argv[1], "qp"))
 		rounds(cycle_qp, 300, 1);
 	else if (argc == 2 && !strcmp(argv[1], "mr"))
 		/* So that all samples come after the 4,096th key, which deepens two xarrays. */
 		rounds(cycle_mr, 5000, 1);
 	else
-		errx(2, "usage: workload stream QPS | hold QPS | qp | mr");
+		errx(2, "usage: workload stream QPS | counter FILE | hold | qp | mr");
 	return 0;
 }

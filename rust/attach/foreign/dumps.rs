@@ -84,7 +84,7 @@ unsafe fn filled<O: Observer, K: Filled>(call: Succeeded<'_>) -> Result {
         let qp = unsafe { Listed::<Qps, O::Driver>::from_entry(entry as *const _) };
         observer.state_shown(qp.object(), state);
     }
-    let Some(reply) = reply.for_admin().filter(details::are_wanted) else {
+    let Some(reply) = reply.for_admin().filter(|it| details::are_wanted(it)) else {
         return Ok(());
     };
     match Attributes::nest(reply, start, |out| K::describe(object, observer, out)) {

@@ -145,7 +145,7 @@ unsafe extern "C" fn fill_entry<O: Observer, K: Filled>(
     let driver_start = reply.len();
     // SAFETY: This is the call that nldev meant to make.
     let ret = K::driver_op(call.driver_ops()).map_or(0, |op| unsafe { op(message, raw) });
-    let reply = reply.for_admin().filter(details::are_wanted);
+    let reply = reply.for_admin().filter(|it| details::are_wanted(it));
     let (Some(reply), Some(attachment), 0) = (reply, call.attachment(), ret) else {
         return ret;
     };

@@ -13,7 +13,7 @@ use crate::diag::{
     evidence::Evidence,
     verbs::{QpState, Status},
 };
-use crate::features::overflow;
+use crate::features::{monitor::Monitor, overflow};
 use crate::ib::trace;
 
 /// rxe is about to post a completion. This is inlined, like the handlers of the packet path.
@@ -52,10 +52,11 @@ fn completed_in_error(status: Status, rcu: Rcu<'_>) {
         Task::Responder(_) => ("recv", Count::ReceiveFlushes, Count::ReceiveErrors),
     };
     trace::cqe_error(qp.0.device(), qp.0.number(), queue, status);
+    let count = |count| Monitor::<RxeBackend>::count_mishap(qp.0.device(), watch, count, rcu);
     if status == Status::FLUSHED {
-        return watch.count(flushes, 1);
+        return count(flushes);
     }
-    watch.count(errors, 1);
+    count(errors);
     match task {
         Task::Requester(_) => evidence::request_failed(qp, watch, rcu),
         Task::Responder(responder) => {

@@ -34,6 +34,10 @@ fn trace_packet(
     event(qp.0.device(), qp.0.number(), info.opcode(), info.psn(), len);
 }
 
+fn count_mishap(qp: RxeQp<'_>, watch: &RxeWatch, count: Count, rcu: Rcu<'_>) {
+    Monitor::<RxeBackend>::count_mishap(qp.0.device(), watch, count, rcu);
+}
+
 fn count_for_device(qp: RxeQp<'_>, count: Count, rcu: Rcu<'_>) {
     Monitor::<RxeBackend>::of(qp.0.device(), rcu).inspect(|it| it.count(count, 1));
 }
@@ -44,8 +48,7 @@ pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) 
     let Some(watch) = QPS.get(qp.0.address(), rcu) else {
         return;
     };
-    watch.count(Count::TxPackets, 1);
-    watch.count(Count::TxBytes, len.into());
+    watch.count_sent(len);
     let (tracking, psn) = (&watch.tracking, info.psn());
     if trace::tx::is_on() {
         any_sent(qp, info, len, watch, rcu);
@@ -86,7 +89,7 @@ fn any_sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, watch: &RxeWatch, rcu
         .is_some_and(|it| packet.psn.is_before(it))
     {
         trace_packet(trace::retransmit, qp, info, len);
-        resent(qp, watch);
+        resent(qp, watch, rcu);
     } else {
         let unacked = qp.unacked_psn();
         tracking.lengths.forget_before(unacked);
@@ -110,12 +113,12 @@ fn first_sent(qp: RxeQp<'_>, watch: &RxeWatch, psn: Psn, next: Psn) {
     }
 }
 
-fn resent(qp: RxeQp<'_>, watch: &RxeWatch) {
-    watch.count(Count::Resends, 1);
+fn resent(qp: RxeQp<'_>, watch: &RxeWatch, rcu: Rcu<'_>) {
+    count_mishap(qp, watch, Count::Resends, rcu);
     watch.tracking.round_trip.cancel();
     // The completer clears this flag when it next runs, which is after one packet.
     if read!(qp, comp.timeout_retry) != 0 {
-        watch.count(Count::AckTimeouts, 1);
+        count_mishap(qp, watch, Count::AckTimeouts, rcu);
     }
 }
 
@@ -124,13 +127,13 @@ fn nak_sent(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
     trace::nak(qp.0.device(), qp.0.number(), "tx", nak, psn);
     match (nak, Task::current(&QPS, rcu)) {
         (Nak::Rnr, _) => {
-            watch.count(Count::RnrNaksSent, 1);
+            count_mishap(qp, watch, Count::RnrNaksSent, rcu);
             // With a read in progress, it is the response that could not be sent.
             if read!(qp, resp.res).is_null() {
                 count_for_device(qp, Count::OutOfBuffer, rcu);
             }
         }
-        (Nak::Sequence, _) => watch.count(Count::SequenceNaksSent, 1),
+        (Nak::Sequence, _) => count_mishap(qp, watch, Count::SequenceNaksSent, rcu),
         (_, Some((Task::Responder(responder), _))) => {
             evidence::request_rejected(responder, watch, false, rcu);
         }
@@ -146,8 +149,7 @@ fn accept<'a>(qp: RxeQp<'_>, received: Received<'_>, rcu: Rcu<'a>) -> Option<&'a
         dropped::after_failure(qp, watch, received, rcu);
         return None;
     }
-    watch.count(Count::RxPackets, 1);
-    watch.count(Count::RxBytes, received.network_len().into());
+    watch.count_received(received.network_len());
     Some(watch)
 }
 
@@ -212,7 +214,7 @@ fn any_response_received(
         .heard
         .note_response(psn, nak == Some(Nak::Sequence), Tick::now());
     if let Some(nak) = nak {
-        return nak_received(qp, watch, nak, psn);
+        return nak_received(qp, watch, nak, psn, rcu);
     }
     tracking.round_trip.answered(psn);
     if tracking
@@ -230,17 +232,17 @@ fn any_response_received(
 }
 
 #[cold]
-fn nak_received(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn) {
+fn nak_received(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn, rcu: Rcu<'_>) {
     trace::nak(qp.0.device(), qp.0.number(), "rx", nak, psn);
     watch.tracking.round_trip.cancel();
     match nak {
         Nak::Rnr => {
-            watch.count(Count::RnrNaksReceived, 1);
+            count_mishap(qp, watch, Count::RnrNaksReceived, rcu);
             if !psn.is_before(qp.unacked_psn()) {
                 watch.tracking.not_ready.set(Some(psn));
             }
         }
-        Nak::Sequence => watch.count(Count::SequenceNaksReceived, 1),
+        Nak::Sequence => count_mishap(qp, watch, Count::SequenceNaksReceived, rcu),
         _ => {}
     }
 }

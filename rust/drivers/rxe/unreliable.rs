@@ -48,8 +48,7 @@ pub(super) fn handled(qp: RxeQp<'_>, watch: &RxeWatch, received: Received<'_>, r
     }
     if is_accepted {
         let len = received.network_len();
-        watch.count(Count::RxPackets, 1);
-        watch.count(Count::RxBytes, len.into());
+        watch.count_received(len);
         tracking.responder.touch();
         tracking.dropping.set(0);
         return trace::rx(qp.0.device(), qp.0.number(), packet.opcode, packet.psn, len);
