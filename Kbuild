@@ -6,6 +6,9 @@ rdma_dfx-y := rust/rdma_dfx.o $(addprefix rust/sys/,helpers.o options.o trace.o 
 # The private headers of the core and the drivers are named from the source's top.
 ccflags-y := -I$(src)/include -I$(src)/include/uapi -I$(srctree)
 
+# This pass of rustc's can delete a comparison whose result is still used (rust-lang/rust#158206).
+rustflags-y += -Zmir-enable-passes=-SimplifyComparisonIntegral
+
 HNS ?= $(CONFIG_INFINIBAND_HNS_HIP08)
 ifneq ($(filter y m,$(HNS)),)
 ccflags-y += -DRDMA_DFX_HNS

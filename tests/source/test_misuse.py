@@ -4,20 +4,13 @@
 import json
 import os
 import re
-import shlex
 import shutil
 from pathlib import Path
 
-from harness.shell import attempt, run
+from harness.shell import attempt
+from source.kbuild import rustc_command
 
 MISUSE = Path(__file__).with_name("misuse.rs")
-
-
-def rustc_command():
-    """How Kbuild compiles the module, without what it does to the object afterwards."""
-    run("make", f"-j{os.cpu_count()}", "modules")
-    saved = Path(os.environ["BUILD"], "rust/.rdma_dfx.o.cmd").read_text().splitlines()[0]
-    return shlex.split(saved.partition(":=")[2].partition(";")[0])
 
 
 def line_in_misuse(span):
