@@ -49,7 +49,7 @@ struct Entry<W> {
 /// # Invariants
 ///
 /// While an entry's `is_alive` is true, its address is that of a valid `Qp<D>`.
-pub(crate) struct QpTable<D, W>(AddressMap<Entry<W>, 16384>, PhantomData<D>);
+pub(crate) struct QpTable<D, W>(AddressMap<Entry<W>, 32768>, PhantomData<D>);
 
 impl<D: Driver, W: Watch> QpTable<D, W> {
     /// An empty table.

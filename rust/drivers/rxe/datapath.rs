@@ -55,13 +55,23 @@ pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) 
     } else if info.opcode().is_reliable_send_or_write()
         && tracking.unsent.is(psn)
         && !tracking.lengths.is_longest(len)
-        && !tracking.round_trip.wants_offer()
     {
         tracking.lengths.latest.set(len as u16);
         first_sent(qp, watch, psn, psn.plus(1));
+        if tracking.round_trip.wants_offer() && info.packet().wants_answer() {
+            offer_for_timing(qp, watch, psn);
+        }
     } else if !info.packet().is_ack() {
         any_sent(qp, info, len, watch, rcu);
     }
+}
+
+/// A packet that will be answered is sent for the first time, and is the first such in its tick.
+#[inline(never)]
+fn offer_for_timing(qp: RxeQp<'_>, watch: &RxeWatch, psn: Psn) {
+    let unacked = qp.unacked_psn();
+    watch.tracking.lengths.forget_before(unacked);
+    watch.tracking.round_trip.offer(psn, unacked);
 }
 
 /// Follows any packet that is sent. [`sent`] takes short cuts for the two commonest kinds.
@@ -186,14 +196,13 @@ pub(super) fn response_received(
     };
     let (tracking, now) = (&watch.tracking, Tick::now());
     tracking.requester.observe(read!(qp, comp.psn), now);
-    if trace::rx::is_on()
-        || !info.packet().is_ack()
-        || tracking.not_ready.get().is_some()
-        || tracking.round_trip.is_timing(info.psn())
-    {
+    if trace::rx::is_on() || !info.packet().is_ack() || tracking.not_ready.get().is_some() {
         any_response_received(qp, info, received, watch, rcu);
     } else {
         tracking.heard.note_response(info.psn(), false, now);
+        if tracking.round_trip.is_timing(info.psn()) {
+            tracking.round_trip.answered(info.psn());
+        }
     }
 }
 

@@ -67,6 +67,7 @@ impl RoundTrip {
     }
 
     /// A packet has been answered.
+    #[inline(never)]
     pub(super) fn answered(&self, psn: Psn) {
         let sent_us = self.sent_us.get();
         if self.psn.replace(psn.get(), NOTHING) {
