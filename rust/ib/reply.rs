@@ -51,10 +51,8 @@ impl<'a> Reply<'a> {
     }
 
     /// Whether a verdict in favour has been recorded, and not used up.
-    pub(crate) fn has_verdict(&mut self) -> bool {
-        let admin = self.replace_verdict(false);
-        self.replace_verdict(admin);
-        admin
+    pub(crate) fn has_verdict(&self) -> bool {
+        read!(self.0, cb)[VERDICT] == 1
     }
 
     /// This is the only way to an [`AdminReply`]. With no recorded verdict the answer is `None`.
@@ -101,7 +99,11 @@ impl<'a> Reply<'a> {
 
     /// Adds a netlink attribute whose payload is these pieces, one after the other.
     pub(super) fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
-        let len: u16 = pieces.iter().map(|it| it.len()).sum::<usize>().try_into()?;
+        let len: u16 = pieces
+            .iter()
+            .map(|it| it.len())
+            .fold(0, usize::saturating_add)
+            .try_into()?;
         // SAFETY: We may write the message, and `nla_reserve` checks for room.
         let header = unsafe { sys::nla_reserve(self.as_ptr(), kind as c_int, len.into()) };
         if header.is_null() {

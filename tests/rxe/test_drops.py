@@ -253,6 +253,19 @@ def test_a_datagram_over_the_mtu_is_never_sent(scene):
     expect(sender, HEALTHY)
 
 
+@pytest.mark.parametrize(("qps", "reads"), [(1, 1), (40, 3)])
+def test_reads_find_a_last_datagram_that_was_never_sent(device, qps, reads):
+    """Each read looks at 16 UD QPs."""
+    receiver = device.endpoint(UD).connect()
+    before = rdma.counters(device.link.name)
+    for _ in range(qps):
+        sender = device.endpoint(UD).connect(receiver)
+        send(sender, length=UD_MTU + 1)
+    for _ in range(reads):
+        grown = rdma.growth(before, rdma.counters(device.link.name))
+    assert grown["tx_drop_too_long"] == qps
+
+
 def test_a_group_without_members(scene):
     source = {"src": scene.lone.silent_address, "src_qpn": STRANGER_QPN}
     with dropping(scene.lone, "no_qp", qpn=roce.MULTICAST_QPN, **source):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import links, module, rdma, trace
+from harness import links, module, netlink, rdma, trace
 from harness.shell import attempt, run
 from harness.verbs import Device
 from harness.wait import wait_until
@@ -99,7 +99,10 @@ def test_moves_between_network_namespaces(bare):
     rdma_away = ("ip", "netns", "exec", "away", "rdma")
     with namespaces_home_and_away(), Race(workloads.queries_that_may_fail()):
         for link in [older, younger] * scaled(1):
+            index = netlink.index_of(link.name)
             run("rdma", "dev", "set", link.name, "netns", "away")
+            with netlink.Dump(index, "pd") as dump, pytest.raises(OSError, match="Invalid"):
+                dump.rest()
             assert link.name in run(*rdma_away, "stat", "show")
             run(*rdma_away, "dev", "set", link.name, "netns", "home")
             check_that_packets_are_counted(link)

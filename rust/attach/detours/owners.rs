@@ -47,7 +47,7 @@ unsafe impl<K: Owning> Probe for FillingOwner<K> {
 
     unsafe fn handle(hit: Hit<'_>) {
         // SAFETY: nldev is about to fill the message.
-        let mut reply = unsafe { Reply::new(hit.first as *mut _) };
+        let reply = unsafe { Reply::new(hit.first as *mut _) };
         // A `bool` argument is the low byte of its register. Only `fill` leaves a verdict here, so
         // with one this is its own call.
         if hit.second as u8 != 0 && !reply.has_verdict() && details::are_wanted(&reply) {
