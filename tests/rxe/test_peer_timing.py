@@ -61,6 +61,15 @@ def test_the_round_trip_is_the_links_delay(scene):
     assert requester.attributes()["rtt_us"] == delay
 
 
+def test_qps_that_send_in_one_tick_are_all_timed(device):
+    requesters = [device.pair()[0] for _ in range(20)]
+    for requester in requesters:
+        requester.post(WRITE)
+    for requester in requesters:
+        assert_completes(requester.send_cq, SUCCESS)
+        assert requester.attributes()["rtt_us"] > 0
+
+
 def test_an_ack_after_a_resend_is_no_sample(scene):
     requester = scene.facing_silence(**RESENDING)
     requester.post(WRITE)

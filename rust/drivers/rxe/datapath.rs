@@ -58,7 +58,7 @@ pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) 
     {
         tracking.lengths.latest.set(len as u16);
         first_sent(qp, watch, psn, psn.plus(1));
-        if tracking.round_trip.wants_offer() && info.packet().wants_answer() {
+        if info.packet().wants_answer() && tracking.round_trip.take_turn() {
             offer_for_timing(qp, watch, psn);
         }
     } else if !info.packet().is_ack() {
@@ -66,7 +66,7 @@ pub(super) fn sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, rcu: Rcu<'_>) 
     }
 }
 
-/// A packet that will be answered is sent for the first time, and is the first such in its tick.
+/// A packet that will be answered is sent for the first time, and it is its turn to be timed.
 #[inline(never)]
 fn offer_for_timing(qp: RxeQp<'_>, watch: &RxeWatch, psn: Psn) {
     let unacked = qp.unacked_psn();
@@ -106,7 +106,7 @@ fn any_sent(qp: RxeQp<'_>, info: PacketInfo<'_>, len: u32, watch: &RxeWatch, rcu
         if tracking.lengths.is_longest(len) {
             tracking.lengths.note_longest(len, packet.psn, unacked);
         }
-        if packet.wants_answer() && tracking.round_trip.wants_offer() {
+        if packet.wants_answer() && tracking.round_trip.take_turn() {
             tracking.round_trip.offer(packet.psn, unacked);
         }
         first_sent(qp, watch, packet.psn, packet.next_psn(|| read!(qp, mtu)));

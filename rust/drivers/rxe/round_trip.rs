@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Timing the way from a request to its answer, for one packet at a time and one in each tick.
+//! Timing the way from a request to its answer, for one packet of a QP at a time.
+//!
+//! A sample costs more than all else that we do for a packet. So on a busy machine only a share of
+//! the requests is timed, however many QPs they are spread over.
 
 use crate::base::{
     clock::{self, Tick},
@@ -11,14 +14,20 @@ use crate::diag::wire::Psn;
 /// No PSN is this large.
 const NOTHING: u32 = u32::MAX;
 
+/// A QP passes over this many requests, unless one is the machine's first in its tick.
+const PASSED_OVER: u32 = 31;
+
+/// The tick in which a packet of any QP was last offered.
+static LATEST_OFFER: Shared<u64> = Shared::new(0);
+
 /// A QP's round trip. The requester starts a sample, and the CPU that takes the answer ends it.
 pub(super) struct RoundTrip {
     /// The PSN of the packet that is being timed, or [`NOTHING`].
     psn: Shared<u32>,
     /// When that was sent, in microseconds modulo 2^32.
     sent_us: Shared<u32>,
-    /// The low half of the tick in which a packet was last offered.
-    offered: Shared<u32>,
+    /// How many more requests are to be passed over.
+    to_pass: Shared<u32>,
     /// It is 0 before the first sample.
     smoothed_us: Shared<u32>,
 }
@@ -33,20 +42,29 @@ impl RoundTrip {
         Self {
             psn: Shared::new(NOTHING),
             sent_us: Shared::default(),
-            offered: Shared::default(),
+            to_pass: Shared::default(),
             smoothed_us: Shared::default(),
         }
     }
 
-    /// Whether it has yet to be offered a packet in this tick.
+    /// A packet that will be answered is sent for the first time. Says whether to offer it.
     #[inline(always)]
-    pub(super) fn wants_offer(&self) -> bool {
-        self.offered.get() != Tick::now().0 as u32
+    pub(super) fn take_turn(&self) -> bool {
+        let Some(to_pass) = self.to_pass.get().checked_sub(1) else {
+            return true;
+        };
+        self.to_pass.set(to_pass);
+        LATEST_OFFER.get() != Tick::now().0
     }
 
-    /// A packet that will be answered is sent for the first time.
+    /// Times such a packet, unless another is still being timed.
     pub(super) fn offer(&self, psn: Psn, unacked: Psn) {
-        self.offered.set(Tick::now().0 as u32);
+        self.to_pass.set(PASSED_OVER);
+        let now = Tick::now().0;
+        // Every CPU reads this, so it is not written more often than it changes.
+        if LATEST_OFFER.get() != now {
+            LATEST_OFFER.set(now);
+        }
         let timed = self.psn.get();
         // A later answer can cover the packet that is being timed, and then its own never comes.
         if timed == NOTHING || Psn::new(timed).is_before(unacked) {
@@ -61,9 +79,11 @@ impl RoundTrip {
         self.psn.get() == psn.get()
     }
 
-    /// Gives up the sample, since an answer could now be to either of two packets.
+    /// Gives up the sample, since an answer could now be to either of two packets. A QP in trouble
+    /// is the one that people look at, so its next request is timed.
     pub(super) fn cancel(&self) {
         self.psn.set(NOTHING);
+        self.to_pass.set(0);
     }
 
     /// A packet has been answered.
@@ -87,7 +107,6 @@ impl RoundTrip {
     /// Forgets all, for a new connection.
     pub(super) fn clear(&self) {
         self.cancel();
-        self.offered.set(0);
         self.smoothed_us.set(0);
     }
 }
