@@ -8,7 +8,7 @@ use kernel::{error::to_result, page::PAGE_SIZE, prelude::*};
 
 use crate::sys;
 
-/// An instance that records some of our events, until this is dropped.
+/// An instance for our events, which lasts until this is dropped.
 ///
 /// # Invariants
 ///
@@ -24,7 +24,7 @@ impl TraceInstance {
     /// Makes or takes over the instance that is named after a system of events.
     ///
     /// The pages of each CPU's ring come to at most `bytes`.
-    pub(crate) fn open(system: &CStr, events: &[&CStr], bytes: usize) -> Result<Self> {
+    pub(crate) fn open(system: &CStr, bytes: usize) -> Result<Self> {
         /// This is more than the header of a page takes.
         const HEADER: usize = 32;
 
@@ -36,12 +36,6 @@ impl TraceInstance {
         let payload = (bytes / PAGE_SIZE).saturating_sub(1) * (PAGE_SIZE - HEADER);
         // SAFETY: We hold the instance, and may sleep.
         to_result(unsafe { sys::rdma_dfx_resize_instance(raw, payload) })?;
-        for event in events {
-            // SAFETY: As above.
-            to_result(unsafe {
-                sys::trace_array_set_clr_event(raw, system, event.as_char_ptr(), true)
-            })?;
-        }
         Ok(instance)
     }
 }

@@ -22,13 +22,15 @@ use crate::base::{
     rcu::Rcu,
     text::Text,
     thread::{Job, Thread},
-    trace_instance::TraceInstance,
 };
 use crate::diag::{
     fault::{Entry, Fault},
     throttle::{self, Account, Bursts, Pacing, Source},
 };
-use crate::ib::{device::Device, trace};
+use crate::ib::{
+    device::Device,
+    history::{self, History},
+};
 
 /// The most that the history takes on each CPU.
 const HISTORY_BYTES: usize = 256 * 1024;
@@ -93,6 +95,7 @@ struct Writer {
     inbox: IrqLock<Inbox>,
     #[pin]
     has_news: CondVar,
+    history: Option<History>,
 }
 
 static WRITER: Global<Writer> = Global::new();
@@ -120,21 +123,23 @@ pub(crate) fn submit_stray(fault: &Fault) {
     submit(None, fault);
 }
 
-fn write(entry: &Entry, is_logged: bool) {
-    trace::fault(entry);
-    if is_logged {
-        let line = Text::<{ Entry::LONGEST }>::new(format_args!("{entry}"));
-        let line = line.as_ref().and_then(|line| line.as_c_str().to_str().ok());
-        line.inspect(|line| pr_warn!("dfx_fault: {line}\n"));
+impl Writer {
+    fn write(&self, entry: &Entry, is_logged: bool) {
+        history::fault(entry, self.history.as_ref());
+        if is_logged {
+            let line = Text::<{ Entry::LONGEST }>::new(format_args!("{entry}"));
+            let line = line.as_ref().and_then(|line| line.as_c_str().to_str().ok());
+            line.inspect(|line| pr_warn!("dfx_fault: {line}\n"));
+        }
     }
-}
 
-fn write_summary(LeftOut { history, log }: LeftOut) {
-    if history > 0 {
-        trace::suppressed(clock::wall_seconds(), history);
-    }
-    if log > 0 {
-        pr_warn!("{log} faults were left out of this log, and {history} out of the history\n");
+    fn write_summary(&self, LeftOut { history, log }: LeftOut) {
+        if history > 0 {
+            history::suppressed(clock::wall_seconds(), history, self.history.as_ref());
+        }
+        if log > 0 {
+            pr_warn!("{log} faults were left out of this log, and {history} out of the history\n");
+        }
     }
 }
 
@@ -147,11 +152,11 @@ impl Job for Writer {
                 (inbox.left_out != LeftOut::default(), clock::milliseconds());
             if let Ok((entry, is_logged)) = inbox.waiting.remove(0) {
                 drop(inbox);
-                write(&entry, is_logged);
+                self.write(&entry, is_logged);
             } else if pacing.is_due(has_left_out, now_ms) || inbox.is_closing && has_left_out {
                 let left_out = mem::take(&mut inbox.left_out);
                 drop(inbox);
-                write_summary(left_out);
+                self.write_summary(left_out);
             } else if inbox.is_closing {
                 return;
             } else if let Some(pause_ms) = pacing.next_ms(now_ms) {
@@ -174,14 +179,13 @@ pub(crate) struct Journal {
     // They are dropped in this order.
     _published: Published<Writer>,
     _thread: Thread<Writer>,
-    _history: Option<TraceInstance>,
 }
 
 impl Journal {
     /// Opens the chosen outputs. The event is always there.
     pub(crate) fn open(log: bool, history: bool) -> Result<Self> {
         let open_history = || {
-            TraceInstance::open(trace::SYSTEM, &trace::FAULT_EVENTS, HISTORY_BYTES)
+            History::open(HISTORY_BYTES)
                 .inspect_err(|error| {
                     pr_err!("no history: cannot set up its tracefs instance ({error:?})\n")
                 })
@@ -197,10 +201,10 @@ impl Journal {
         let writer = pin_init!(Writer {
             inbox <- new_irq_lock!(inbox),
             has_news <- new_condvar!(),
+            history: history.then(open_history).flatten(),
         });
         let writer = Arc::pin_init(writer, GFP_KERNEL)?;
         Ok(Self {
-            _history: history.then(open_history).flatten(),
             _thread: Thread::spawn(c"rdma_dfx", writer.clone())?,
             _published: WRITER.publish(writer),
         })

@@ -14,6 +14,7 @@ pub(crate) mod device;
 pub(crate) mod driver;
 pub(crate) mod dump;
 pub(crate) mod held;
+pub(crate) mod history;
 pub(crate) mod modify;
 pub(crate) mod mr;
 pub(crate) mod pd;

@@ -2,9 +2,7 @@
 
 //! The tracepoints of `include/trace/events/rdma_dfx.h`, as safe functions for any context.
 
-use core::fmt::Write;
-
-use kernel::{prelude::*, str::Formatter};
+use kernel::prelude::*;
 
 use super::{
     device::{Brand, Device},
@@ -15,7 +13,6 @@ use crate::diag::{
     cause::Cause,
     column::Gid,
     drops::DropReason,
-    fault::Entry,
     verbs::{Access, QpState, QpType, Status},
     wire::{Nak, Opcode, Psn},
     words::Word,
@@ -156,39 +153,4 @@ events! {
     /// We asked the hardware for an object's context.
     #[cfg_attr(not(hns), allow(dead_code, reason = "only hardware has contexts"))]
     fn ctx_query(kind: &str, number: u32, result: Result);
-}
-
-/// The system that the events belong to.
-pub(crate) const SYSTEM: &CStr = c"rdma_dfx";
-
-/// The events that make up the history.
-pub(crate) const FAULT_EVENTS: [&CStr; 2] = [c"dfx_fault", c"dfx_suppressed"];
-
-/// Something has gone wrong.
-pub(crate) fn fault(entry: &Entry) {
-    let mut buffer = [0; Entry::LONGEST];
-    let is_whole = entry.with_fields(|fields| {
-        let mut out = Formatter::new(&mut buffer);
-        fields
-            .iter()
-            .all(|(_, text)| write!(out, "{text}\0").is_ok())
-    });
-    if !is_whole {
-        return;
-    }
-    let mut strings = buffer
-        .split_inclusive(|&byte| byte == 0)
-        .map(<[u8]>::as_ptr);
-    let text = entry.with_fields(|all| all.map(|_| strings.next().unwrap_or(c"".as_char_ptr())));
-    let fault = &entry.fault;
-    let [pid, qpn, peer_qpn] =
-        [fault.user.pid, fault.qpn, fault.peer_qpn].map(|it| it.unwrap_or(0));
-    // SAFETY: There is a string for each of the event's fields, and each ends in a NUL.
-    unsafe { sys::rust_do_trace_dfx_fault(entry.time, pid, qpn, peer_qpn, text.as_ptr()) };
-}
-
-/// This many faults were left out, up to this second.
-pub(crate) fn suppressed(time: i64, faults: u64) {
-    // SAFETY: It takes any numbers.
-    unsafe { sys::rust_do_trace_dfx_suppressed(time, faults) };
 }

@@ -42,6 +42,11 @@ unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs);
 void rdma_dfx_regs_set_return_value(struct pt_regs *regs, long value);
 struct kretprobe *rdma_dfx_get_kretprobe(struct kretprobe_instance *instance);
 
+struct trace_event_file;
+void rdma_dfx_keep_fault(struct trace_event_file *file, s64 time, u32 pid, u32 qpn, u32 peer_qpn,
+			 const char *const *text);
+void rdma_dfx_keep_suppressed(struct trace_event_file *file, s64 time, u64 faults);
+
 int rdma_dfx_resize_instance(struct trace_array *instance, unsigned long bytes);
 struct tracepoint *rdma_dfx_find_tracepoint(const struct module *module, const char *name);
 void rdma_dfx_synchronize_tracepoints(void);

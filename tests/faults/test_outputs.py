@@ -25,7 +25,8 @@ def test_a_process_name_forges_nothing(link, faults, kernel_log, name):
     assert history.logged(kernel_log) == found
 
     lines = [line for line in history.text().split("\n") if line and not line.startswith("#")]
-    assert all(re.fullmatch(r" *rdma_dfx-\d+ .* dfx_fault: time=[ -~]*", line) for line in lines)
+    whole = r" *(rdma_dfx|<\.\.\.>)-\d+ .* dfx_fault: time=[ -~]*"
+    assert all(re.fullmatch(whole, line) for line in lines)
 
 
 def test_nor_does_a_device_name(link, faults, kernel_log):
@@ -81,13 +82,36 @@ def test_recording_and_resetting_leave_the_history_on(link, faults):
     assert [fault["pid"] for fault in faults()] == [first.pid, second.pid]
 
 
+def test_the_history_needs_no_event_enabled_and_is_not_doubled_by_one(link, faults):
+    """An enabled event has the tracing core note task names at every context switch."""
+    switch = history.INSTANCE / "events/enable"
+    assert switch.read_text().strip() == "0"
+    first, _ = killed_after(refusals(link))
+    history.flush(link)
+    switch.write_text("1")
+    try:
+        second, _ = killed_after(refusals(link))
+        assert [fault["pid"] for fault in faults()] == [first.pid, second.pid]
+    finally:
+        switch.write_text("0")
+
+
+def test_the_history_can_be_extracted(link, faults, tmp_path):
+    killed_after(refusals(link))
+    history.flush(link)
+    shown = trace.parse(history.text())
+    run("trace-cmd", "extract", "-B", "rdma_dfx", "-o", tmp_path / "trace.dat")
+    assert shown
+    assert trace.parse(run("trace-cmd", "report", tmp_path / "trace.dat")) == shown
+
+
 @pytest.mark.parametrize(("log", "keep"), [(0, 1), (1, 0), (0, 0)])
 def test_each_output_can_be_turned_off(bare, kernel_log, log, keep):
     module.load(log=log, history=keep)
     shown = {
         it.name: int(it.read_text()) for it in Path("/sys/module/rdma_dfx/parameters").iterdir()
     }
-    assert shown == {"log": log, "history": keep, "datapath": 1, "hw_counters": 1}
+    assert shown == {"log": log, "history": keep, "datapath": 1, "hw_counters": 1, "generic": 1}
 
     link = links.add()
     with trace.tracing("dfx_fault") as events:
