@@ -7,7 +7,7 @@
 use super::{
     attachment::ATTACHMENTS,
     probe::Function,
-    return_probe::{Failed, ReturnProbe},
+    return_probe::{Arguments, Failed, ReturnProbe},
 };
 use crate::base::{
     live::{part, read, Live},
@@ -62,6 +62,23 @@ macro_rules! destructor {
     };
 }
 
+/// Follows the end of a QP only if the core will refuse it, which spares the rest a return probe.
+/// A driver's refusal is seen by its hook.
+///
+/// # Safety
+///
+/// The arguments must be those of a call of `uverbs_free_qp`.
+unsafe fn is_busy_qp([uobject, why, _]: Arguments) -> Option<u32> {
+    // SAFETY: The caller has locked the uobject, whose object is a QP.
+    let qp = unsafe {
+        let object = read!(Live::new(uobject as *const sys::ib_uobject), object);
+        Live::new(object.cast::<sys::ib_qp>())
+    };
+    // A multicast group and a flow both count as users.
+    let is_busy = read!(qp, usecnt.counter) != 0;
+    (why as u32 == sys::RDMA_REMOVE_DESTROY && is_busy).then_some(0)
+}
+
 /// Every such function.
 #[rustfmt::skip]
 pub(super) static PROBES: &[ReturnProbe] = &[
@@ -81,7 +98,7 @@ pub(super) static PROBES: &[ReturnProbe] = &[
     handler!("ib_uverbs_handler_UVERBS_METHOD_SRQ_CREATE", CreateSrq, |_| None),
     handler!("ib_uverbs_create_ah", CreateAh, |case| case.create_ah()),
     destructor!("uverbs_free_pd", DeallocPd, ib_pd),
-    destructor!("uverbs_free_qp", DestroyQp, ib_qp),
+    ReturnProbe { begin: is_busy_qp, ..destructor!("uverbs_free_qp", DestroyQp, ib_qp) },
     destructor!("uverbs_free_cq", DestroyCq, ib_cq),
     destructor!("uverbs_free_srq", DestroySrq, ib_srq),
 ];

@@ -186,7 +186,8 @@ unsafe extern "C" fn on_entry(instance: *mut kretprobe_instance, regs: *mut pt_r
             return 1;
         }
         let probe = (*container_of!(Opaque::cast_from(kretprobe), Slot, kretprobe)).probe;
-        let arguments = [0, 1, 2].map(|nth| sys::rdma_dfx_regs_argument(regs, nth));
+        let mut arguments = Arguments::default();
+        sys::rdma_dfx_regs_arguments(regs, arguments.as_mut_ptr());
         let Some(memo) = (probe.begin)(arguments) else {
             return 1;
         };

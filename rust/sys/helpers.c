@@ -68,9 +68,11 @@ void rdma_dfx_stop_listening_to_kfree_skb(rdma_dfx_skb_listener listener)
 	tracepoint_synchronize_unregister();
 }
 
-unsigned long rdma_dfx_regs_argument(struct pt_regs *regs, unsigned int nth)
+void rdma_dfx_regs_arguments(struct pt_regs *regs, unsigned long arguments[3])
 {
-	return regs_get_kernel_argument(regs, nth);
+	arguments[0] = regs_get_kernel_argument(regs, 0);
+	arguments[1] = regs_get_kernel_argument(regs, 1);
+	arguments[2] = regs_get_kernel_argument(regs, 2);
 }
 
 unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs)

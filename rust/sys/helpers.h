@@ -37,7 +37,7 @@ typedef void (*rdma_dfx_skb_listener)(bool in_softirq, struct sk_buff *skb);
 int rdma_dfx_listen_to_kfree_skb(rdma_dfx_skb_listener listener);
 void rdma_dfx_stop_listening_to_kfree_skb(rdma_dfx_skb_listener listener);
 
-unsigned long rdma_dfx_regs_argument(struct pt_regs *regs, unsigned int nth);
+void rdma_dfx_regs_arguments(struct pt_regs *regs, unsigned long arguments[3]);
 unsigned long rdma_dfx_regs_return_value(struct pt_regs *regs);
 void rdma_dfx_regs_set_return_value(struct pt_regs *regs, long value);
 struct kretprobe *rdma_dfx_get_kretprobe(struct kretprobe_instance *instance);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The generic driver on a device that has attributes, counters and late ops of its own."""
 
+import errno
 import json
 import os
 
@@ -532,3 +533,16 @@ def test_events_carry_the_cores_ids(context):
     assert [{k: v for k, v in event.items() if k != "access"} for event in found] == [
         {"event": f"dfx_{name}", "dev": NAME, **fields} for name, fields in expected
     ]
+
+
+def test_a_driver_that_keeps_a_qp_is_one_fault(model, context):
+    qp = context.qp()
+    vendor.control("keeps_qps", 1)
+    try:
+        with pytest.raises(OSError, match="Input/output"):
+            qp.close()
+    finally:
+        vendor.control("keeps_qps", 0)
+    qp.close()
+    wanted = {"cause": "destroy_qp", "detail": "unknown", "qpn": qp.qpn, "pid": os.getpid()}
+    history.assert_only(model.faults(), {"errno": errno.EIO}, **wanted)

@@ -29,7 +29,7 @@ RC, UC, UD = e.IBV_QPT_RC, e.IBV_QPT_UC, e.IBV_QPT_UD
 
 # These numbers and the layouts below are those of ib_user_verbs.h and ib_user_ioctl_cmds.h.
 GET_CONTEXT, ALLOC_PD, DEALLOC_PD, REG_MR, REREG_MR, DEREG_MR = 0, 3, 4, 9, 11, 13
-CREATE_CQ, CREATE_QP, MODIFY_QP, CREATE_SRQ = 18, 24, 26, 32
+CREATE_CQ, CREATE_QP, MODIFY_QP, DESTROY_QP, CREATE_SRQ = 18, 24, 26, 27, 32
 REREG_TRANS, REREG_PD, REREG_ACCESS = 1, 2, 4
 VERBS_IOCTL, OBJECT_MR, REG_DMABUF_MR, MANDATORY = 0xC0181B01, 7, 4, 1
 
@@ -305,6 +305,9 @@ class Qp:
 
     def raise_event(self, event):
         control("qp_event", self.qpn, event)
+
+    def close(self):
+        self._context.call(DESTROY_QP, struct.pack("I4x", self.handle), "I")
 
     def stop_in_silence(self):
         control("qp_state", self.qpn, e.IBV_QPS_ERR)

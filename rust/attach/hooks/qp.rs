@@ -121,10 +121,16 @@ pub(super) unsafe extern "C" fn destroy_qp<O: Observer>(
     let op = read!(call.driver_ops(), destroy_qp);
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, udata) });
-    if ret == 0 {
-        call.attachment().inspect(|it| it.qps.remove(raw.addr()));
-        qpn.inspect(|&qpn| call.report(Verb::DestroyQp { qpn }));
-        call.report_fault(abandonment);
+    if let Err(error) = to_result(ret) {
+        // SAFETY: The QP is still there, and holds its PD.
+        let user = unsafe { asker(udata, (*raw).pd) };
+        call.refused((VerbName::DestroyQp, error, user), |it, _| {
+            it.name_object(qpn)
+        });
+        return ret;
     }
+    call.attachment().inspect(|it| it.qps.remove(raw.addr()));
+    qpn.inspect(|&qpn| call.report(Verb::DestroyQp { qpn }));
+    call.report_fault(abandonment);
     ret
 }
