@@ -2,7 +2,6 @@
 """The module's own walk through a dump gives what the core's would, whatever happens meanwhile."""
 
 import contextlib
-import errno
 
 import pytest
 from pyverbs import enums as e
@@ -103,9 +102,9 @@ def test_a_paused_dump_does_not_hold_its_device(bare):
 
 @pytest.mark.parametrize(("further", "port"), [(1000, None), (0, 0), (0, 2)])
 def test_a_wrong_device_or_port_is_refused(link, further, port):
-    with Dump(index_of("rxe0") + further, "qp", port) as dump, pytest.raises(OSError) as refusal:
+    index = index_of("rxe0") + further
+    with Dump(index, "qp", port) as dump, pytest.raises(OSError, match="Invalid argument"):
         dump.rest()
-    assert refusal.value.errno == errno.EINVAL
 
 
 @contextlib.contextmanager
