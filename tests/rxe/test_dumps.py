@@ -2,6 +2,7 @@
 """The module's own walk through a dump gives what the core's would, whatever happens meanwhile."""
 
 import contextlib
+import os
 
 import pytest
 from pyverbs import enums as e
@@ -10,6 +11,7 @@ from pyverbs.pd import PD
 from harness import links, module, netlink, rdma
 from harness.cm import PORT, CmId
 from harness.netlink import Dump, index_of, is_ours
+from harness.shell import attempt, run
 from harness.trace import TRACEFS
 
 COUNT = 120
@@ -105,6 +107,25 @@ def test_a_wrong_device_or_port_is_refused(link, further, port):
     index = index_of("rxe0") + further
     with Dump(index, "qp", port) as dump, pytest.raises(OSError, match="Invalid argument"):
         dump.rest()
+
+
+def test_a_live_patch_that_came_first_costs_only_the_totals(bare, open_device, kernel_log):
+    device = open_device(links.add())
+    sender, _ = device.pair()
+    run("insmod", os.environ["PATCH_KO"])
+    try:
+        module.load()
+        assert any("no PD or ctx attributes" in line for line in kernel_log.messages())
+        assert "sq_pi" in sender.attributes()
+        assert all(any(map(is_ours, entry)) for entry in whole("mr")[0])
+        assert not any(any(map(is_ours, entry)) for entry in whole("pd")[0])
+    finally:
+        run("rmmod", "patch_model")
+
+
+def test_a_live_patch_that_comes_later_is_refused(device):
+    assert "busy" in attempt("insmod", os.environ["PATCH_KO"]).stderr
+    assert all(any(map(is_ours, entry)) for entry in whole("pd")[0])
 
 
 @contextlib.contextmanager
