@@ -2,6 +2,7 @@
 """rxe and siw devices on veth pairs. Nothing here leads out of the guest."""
 
 import contextlib
+import functools
 import ipaddress
 import os
 from dataclasses import dataclass, replace
@@ -155,11 +156,28 @@ def add(name="rxe0", address="192.0.2.1", driver="rxe"):
     )
 
 
+@functools.cache
+def _delay_mpa_replies():
+    """siw listens for data only after it has sent its reply, and leaves earlier data unread.
+
+    So a client that sends at once, as rping does, can hang on a busy guest without the module.
+    """
+    # This is where "MPA ID Rep Frame" differs from the request, behind IPv4 and TCP's timestamps.
+    reply = f"u32 match u32 0x{b'ep F'.hex()} 0xffffffff at 60"
+    commands = [
+        "qdisc add dev lo root handle 1: prio bands 2 priomap" + " 0" * 16,
+        "qdisc add dev lo parent 1:2 netem delay 100ms",
+        f"filter add dev lo parent 1: protocol ip {reply} flowid 1:2",
+    ]
+    run("tc", "-batch", "-", stdin="\n".join(commands))
+
+
 def add_siw(name="siw0", address="192.0.2.1"):
     """A lone iWARP device. The guest's modules do not include its driver."""
     if not Path("/sys/module/siw").exists():
         run("modprobe", "-a", "iw_cm", "rdma_ucm")
         run("insmod", os.environ["SIW_KO"])
+    _delay_mpa_replies()
     return add(name, address, driver="siw")
 
 

@@ -10,6 +10,7 @@ from pyverbs.pd import PD
 
 from harness import links, module, netlink, rdma
 from harness.cm import PORT, CmId
+from harness.job import Job
 from harness.netlink import Dump, index_of, is_ours
 from harness.shell import attempt, run
 from harness.trace import TRACEFS
@@ -39,24 +40,29 @@ def whole(kind, port=None):
         return dump.rest(), dump.frames
 
 
+def listening(link):
+    CmId().listen(link.address, PORT)
+    yield
+
+
 def test_all_but_our_nest_is_the_cores_bytes(bare, open_device):
     link = links.add()
     device = open_device(link)
     for kind in MAKE:
         make(device, kind)
     device.endpoint().connect(until=e.IBV_QPS_INIT)
-    listener = CmId().listen(link.address, PORT)
     requests = [(kind, None) for kind in netlink.COMMANDS] + [("qp", 1)]
-    stock = [whole(*request) for request in requests]
-    module.load()
+    with Job(listening(link)) as listener:
+        listener.step()
+        stock = [whole(*request) for request in requests]
+        module.load()
+        ours = [whole(*request) for request in requests]
 
-    for request, (theirs, frames) in zip(requests, stock, strict=True):
-        entries, our_frames = whole(*request)
+    for request, (theirs, frames), (entries, our_frames) in zip(requests, stock, ours, strict=True):
         assert theirs, request
         assert [[it for it in entry if not is_ours(it)] for entry in entries] == theirs, request
         assert our_frames == frames
         assert request[0] == "cm_id" or any(map(is_ours, entries[-1]))
-    listener.destroy()
 
 
 @pytest.mark.parametrize("kind", MAKE)
