@@ -546,3 +546,15 @@ def test_a_driver_that_keeps_a_qp_is_one_fault(model, context):
     qp.close()
     wanted = {"cause": "destroy_qp", "detail": "unknown", "qpn": qp.qpn, "pid": os.getpid()}
     history.assert_only(model.faults(), {"errno": errno.EIO}, **wanted)
+
+
+def test_a_driver_that_has_no_pd_left_is_one_fault(model, context):
+    vendor.control("has_no_pds", 1)
+    try:
+        with pytest.raises(OSError, match="No space"):
+            context.call(vendor.ALLOC_PD, b"", "I")
+    finally:
+        vendor.control("has_no_pds", 0)
+    vendor.Pd(context)
+    wanted = {"kind": "verb_refused", "cause": "alloc_pd", "detail": "unknown", "pid": os.getpid()}
+    history.assert_only(model.faults(), {"errno": errno.ENOSPC}, **wanted)
