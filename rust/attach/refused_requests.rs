@@ -39,18 +39,32 @@ macro_rules! handler {
     };
 }
 
+/// The object of the uobject at this address.
+///
+/// # Safety
+///
+/// The uobject must be locked and have a `T` for the lifetime of the result.
+unsafe fn object_of<'a, T>(uobject: usize) -> Live<'a, T> {
+    // SAFETY: By the contract.
+    unsafe { Live::new(read!(Live::new(uobject as *const sys::ib_uobject), object).cast()) }
+}
+
+/// When a file is closed, uverbs tries its objects over and over until all are gone. So only an
+/// end that the process has asked for is followed.
+fn is_asked_for([_, why, _]: Arguments) -> Option<u32> {
+    (why as u32 == sys::RDMA_REMOVE_DESTROY).then_some(0)
+}
+
 /// A probe on a function that destroys an object, whose arguments are (uobject, why, request).
 macro_rules! destructor {
     ($name:literal, $verb:ident, $object:ident) => {
         ReturnProbe {
-            // When a file is closed, uverbs tries its objects over and over until all are gone.
-            begin: |[_, why, _]| (why as u32 == sys::RDMA_REMOVE_DESTROY).then_some(0),
+            begin: is_asked_for,
             // SAFETY: It is a call of that function. It has failed, so the uobject still has its
             // object, which is of that type, and the caller has locked both.
             ..ReturnProbe::new(function($name), |call| unsafe {
                 let [uobject, _, request] = call.arguments;
-                let object = read!(Live::new(uobject as *const sys::ib_uobject), object);
-                let object = Live::new(object.cast::<sys::$object>());
+                let object = object_of::<sys::$object>(uobject);
                 explain(call, request, VerbName::$verb, |case| {
                     let refusal = &mut case.refusal;
                     refusal.name_object(id_of(part!(object, res)));
@@ -68,15 +82,11 @@ macro_rules! destructor {
 /// # Safety
 ///
 /// The arguments must be those of a call of `uverbs_free_qp`.
-unsafe fn is_busy_qp([uobject, why, _]: Arguments) -> Option<u32> {
-    // SAFETY: The caller has locked the uobject, whose object is a QP.
-    let qp = unsafe {
-        let object = read!(Live::new(uobject as *const sys::ib_uobject), object);
-        Live::new(object.cast::<sys::ib_qp>())
-    };
+unsafe fn is_busy_qp(arguments @ [uobject, ..]: Arguments) -> Option<u32> {
+    // SAFETY: uverbs makes the call only for a uobject that it has locked and that has its QP.
+    let qp = unsafe { object_of::<sys::ib_qp>(uobject) };
     // A multicast group and a flow both count as users.
-    let is_busy = read!(qp, usecnt.counter) != 0;
-    (why as u32 == sys::RDMA_REMOVE_DESTROY && is_busy).then_some(0)
+    is_asked_for(arguments).filter(|_| read!(qp, usecnt.counter) != 0)
 }
 
 /// Every such function.

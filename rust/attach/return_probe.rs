@@ -179,7 +179,8 @@ unsafe fn pending_of(instance: *mut kretprobe_instance) -> *mut Pending {
 /// Only kprobes may call it, on entry to the function of a [`Slot`].
 unsafe extern "C" fn on_entry(instance: *mut kretprobe_instance, regs: *mut pt_regs) -> c_int {
     // SAFETY: These are the instance and the registers of the call. The kretprobe is null once it is
-    // being unregistered, and its slot stays until that has waited for us.
+    // being unregistered, and its slot stays until that has waited for us. The helper writes three
+    // arguments.
     unsafe {
         let kretprobe = sys::rdma_dfx_get_kretprobe(instance);
         if kretprobe.is_null() {

@@ -122,7 +122,7 @@ pub(super) unsafe extern "C" fn destroy_qp<O: Observer>(
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, udata) });
     if let Err(error) = to_result(ret) {
-        // SAFETY: The QP is still there, and holds its PD.
+        // SAFETY: The QP is still there, and holds its PD if it has one.
         let user = unsafe { asker(udata, (*raw).pd) };
         call.refused((VerbName::DestroyQp, error, user), |it, _| {
             it.name_object(qpn)
