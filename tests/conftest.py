@@ -10,18 +10,13 @@ import contextlib
 import pytest
 
 from harness import links, module
+from harness.guest import clear
 from harness.kernel_log import KernelLog
 from harness.verbs import Device
 
 
 def pytest_configure(config):
     config.pluginmanager.register(KernelLog(), "kernel_log")
-
-
-def clear():
-    links.delete_all()
-    if module.is_loaded():
-        module.unload()
 
 
 @pytest.fixture(scope="session", autouse=True)

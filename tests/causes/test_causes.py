@@ -6,7 +6,7 @@ import time
 import pytest
 from pyverbs import enums as e
 
-from harness import hip08, history, links, module, rdma
+from harness import guest, hip08, history, links, module, rdma
 from harness.job import Job
 from harness.mishaps import MISHAPS
 from harness.scene import wait_failed
@@ -28,9 +28,7 @@ STATUSES = {
 @pytest.fixture(scope="module", params=["rxe", *hip08.CHIPS])
 def link(request):
     """A new module, so that no earlier storm holds a fault back."""
-    links.delete_all()
-    if module.is_loaded():
-        module.unload()
+    guest.clear()
     run("modprobe", "ib_uverbs")
     module.load()
     yield links.add() if request.param == "rxe" else hip08.up(request.param)

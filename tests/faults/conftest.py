@@ -3,16 +3,14 @@
 
 import pytest
 
-from harness import history, links, module
+from harness import guest, history
 from harness.shell import run
 
 
 @pytest.fixture(scope="module", autouse=True)
 def full_credit():
     """A module that is new, so that no earlier storm holds a fault back."""
-    links.delete_all()
-    if module.is_loaded():
-        module.unload()
+    guest.clear()
     run("modprobe", "-a", "ib_uverbs", "rdma_ucm")
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import pytest
 from pyverbs import enums as e
 
-from harness import hip08, links, module, rdma
+from harness import guest, hip08, links, module, rdma
 from harness.scene import wait_failed
 from harness.shell import AS_NOBODY
 from harness.verbs import FULL_ACCESS, TYPES, WRITE, Device, connect, mapping, poll
@@ -179,9 +179,7 @@ class Runs:
 @pytest.fixture(scope="module", params=list(TRANSPORTS))
 def runs(request):
     model = request.param
-    links.delete_all()
-    if module.is_loaded():
-        module.unload()
+    guest.clear()
     # The device is older than the module, so that it does not pin it.
     link = links.add() if model == "rxe" else hip08.up(model)
     shown = []

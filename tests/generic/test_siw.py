@@ -17,7 +17,7 @@ from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError
 from pyverbs.qp import QPAttr
 
-from harness import history, links, module, nvme, programs, rdma, reference, trace
+from harness import guest, history, links, module, nvme, programs, rdma, reference, trace
 from harness.cm import PORT, CmId
 from harness.history import assert_only, having
 from harness.job import Job, become, killed_after
@@ -50,9 +50,7 @@ NEW_MR = ANY_MR | {"odp", *RIGHTS}
 @pytest.fixture(scope="module", autouse=True)
 def alone():
     """A module that no storm has used up, and no other device with these addresses."""
-    links.delete_all()
-    if module.is_loaded():
-        module.unload()
+    guest.clear()
     yield
     links.delete_all()
 

@@ -8,7 +8,7 @@ import os
 import pytest
 from pyverbs import enums as e
 
-from harness import history, links, module, rdma, reference, trace, vendor
+from harness import guest, history, module, rdma, reference, trace, vendor
 from harness.shell import AS_NOBODY, run
 from harness.vendor import AT_INIT, AT_RTR, AT_RTS, NAME, PAGE, UC, UD, Cq, DmabufMr, Mr, Pd, Srq
 
@@ -134,9 +134,7 @@ def scenario(order):
 def stock():
     """What the scenario gives without the module."""
     # It is set up before `bare`, when an earlier suite may have left the module pinned.
-    links.delete_all()
-    if module.is_loaded():
-        module.unload()
+    guest.clear()
     return scenario("device-objects")
 
 

@@ -31,6 +31,10 @@ def is_ours(attribute):
     return attribute[0] & 0x3FFF == DRIVER
 
 
+def has_ours(entry):
+    return any(map(is_ours, entry))
+
+
 def index_of(device):
     return rdma.query("dev", "show", device)[0]["ifindex"]
 

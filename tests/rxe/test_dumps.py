@@ -11,7 +11,7 @@ from pyverbs.pd import PD
 from harness import links, module, netlink, rdma
 from harness.cm import PORT, CmId
 from harness.job import Job
-from harness.netlink import Dump, index_of, is_ours
+from harness.netlink import Dump, has_ours, index_of, is_ours
 from harness.shell import attempt, run
 from harness.trace import TRACEFS
 
@@ -62,7 +62,7 @@ def test_all_but_our_nest_is_the_cores_bytes(bare, open_device):
         assert theirs, request
         assert [[it for it in entry if not is_ours(it)] for entry in entries] == theirs, request
         assert our_frames == frames
-        assert request[0] == "cm_id" or any(map(is_ours, entries[-1]))
+        assert request[0] == "cm_id" or has_ours(entries[-1])
 
 
 @pytest.mark.parametrize("kind", MAKE)
@@ -78,7 +78,7 @@ def test_objects_that_go_during_a_dump_hide_no_others(device, kind):
     assert len(survivors) >= COUNT // 2
     assert len(shown) == len(set(shown))
     assert set(survivors) <= set(shown)
-    assert all(any(map(is_ours, entry)) for entry in entries)
+    assert all(has_ours(entry) for entry in entries)
 
 
 @pytest.mark.parametrize("steps", ["unload", "unload load", "unload read load"])
@@ -87,7 +87,7 @@ def test_a_paused_dump_outlasts_the_module(bare, open_device, steps):
     module.load()
     with Dump(index_of("rxe0"), "qp") as dump:
         entries = dump.message() + dump.message()
-        assert any(map(is_ours, entries[-1]))
+        assert has_ours(entries[-1])
         for step in steps.split():
             if step == "read":
                 entries += dump.message()
@@ -95,7 +95,7 @@ def test_a_paused_dump_outlasts_the_module(bare, open_device, steps):
                 getattr(module, step)()
         entries += dump.rest()
     assert dump.ids(entries) == listed("qp")
-    assert any(map(is_ours, entries[-1])) == steps.endswith(" load")
+    assert has_ours(entries[-1]) == steps.endswith(" load")
 
 
 def test_a_paused_dump_does_not_hold_its_device(bare):
@@ -123,15 +123,15 @@ def test_a_live_patch_that_came_first_costs_only_the_totals(bare, open_device, k
         module.load()
         assert any("no PD or ctx attributes" in line for line in kernel_log.messages())
         assert "sq_pi" in sender.attributes()
-        assert all(any(map(is_ours, entry)) for entry in whole("mr")[0])
-        assert not any(any(map(is_ours, entry)) for entry in whole("pd")[0])
+        assert all(has_ours(entry) for entry in whole("mr")[0])
+        assert not any(has_ours(entry) for entry in whole("pd")[0])
     finally:
         run("rmmod", "patch_model")
 
 
 def test_a_live_patch_that_comes_later_is_refused(device):
     assert "busy" in attempt("insmod", os.environ["PATCH_KO"]).stderr
-    assert all(any(map(is_ours, entry)) for entry in whole("pd")[0])
+    assert all(has_ours(entry) for entry in whole("pd")[0])
 
 
 @contextlib.contextmanager
@@ -158,7 +158,7 @@ def test_each_entry_is_filled_once_under_other_probes(device):
     qps, pds = len(listed("qp")), len(listed("pd"))
     with counting_returns("fill_res_qp_entry", "fill_res_pd_entry") as counts:
         assert len(whole("qp")[0]) == qps
-        assert all(any(map(is_ours, entry)) for entry in whole("pd")[0])
+        assert all(has_ours(entry) for entry in whole("pd")[0])
         qp_fills, pd_fills = counts()
     # The kernel's own QP has a shorter entry, which misleads the guess at the next one's room.
     assert qps <= qp_fills <= qps + 1

@@ -7,7 +7,7 @@ import random
 from pyverbs.pd import PD
 
 from harness import links, module
-from harness.netlink import COMMANDS, Dump, index_of, is_ours
+from harness.netlink import COMMANDS, Dump, has_ours, index_of
 from harness.verbs import Device
 from safety.racing import Race, scaled
 
@@ -63,13 +63,13 @@ def test_what_lives_through_a_dump_appears_once(device):
         for other in doomed:
             with Dump(index, "qp") as paused:
                 entries = paused.message()
-                other.__exit__()
+                other.context.close()
                 assert lasting["qp"] <= set(paused.ids(entries + paused.rest()))
             for kind in KINDS:
                 ids, entries = ids_of(index, kind)
                 assert len(ids) == len(set(ids))
                 assert lasting[kind] <= set(ids)
-                assert all(any(map(is_ours, entry)) for entry in entries)
+                assert all(has_ours(entry) for entry in entries)
             race.advance()
 
 
@@ -82,7 +82,7 @@ def test_reloads_under_dumps_that_run_and_dumps_that_pause(bare, open_device):
         for _ in range(scaled(2)):
             module.load()
             with Dump(index, "qp") as resumed, Dump(index, "pd"):
-                assert any(map(is_ours, resumed.message()[0]))
+                assert has_ours(resumed.message()[0])
                 race.advance(2)
                 module.unload()
-                assert not any(map(is_ours, resumed.rest()[-1]))
+                assert not has_ours(resumed.rest()[-1])
