@@ -415,3 +415,13 @@ def test_what_is_in_use_as_a_process_dies_is_no_fault(link, faults):
 
     assert killed_after(steps())[1] == [e.IBV_WC_SUCCESS]
     assert faults() == []
+
+
+def test_a_qp_that_is_in_a_group_as_its_process_dies_is_no_fault(link, faults):
+    def steps():
+        device = Device(link)
+        with device.endpoint(UD).in_group("239.1.1.1"):
+            yield
+
+    killed_after(steps())
+    assert faults() == []

@@ -4,6 +4,7 @@
 import errno
 import os
 import signal
+import socket
 
 import pytest
 
@@ -78,6 +79,21 @@ def test_exiting_with_a_connection_open_is_no_fault(faults, kernel_log):
     assert faults() == logged(kernel_log) == []
 
 
+@pytest.mark.parametrize("status", [signal.SIGKILL, 128 + signal.SIGKILL])
+def test_an_exit_status_that_looks_like_a_signal_is_no_fault(faults, status):
+    def exiting():
+        steps = client()
+        yield next(steps)
+        yield next(steps)
+        os._exit(status)
+
+    with Job(server("accept")) as passive, Job(exiting()) as active:
+        establish(passive, active)
+        active.begin_step()
+        assert passive.step() == ("disconnected", 0)
+    assert faults() == []
+
+
 def test_a_connect_waits_for_the_server(faults):
     with Job(server("accept")) as passive, Job(client()) as active:
         passive.step()
@@ -118,6 +134,15 @@ def test_nobody_listens(faults, kernel_log):
     found = faults()
     assert_not_connected(found, job, qpn, "connect_error", "refused", errno.ECONNREFUSED)
     assert logged(kernel_log) == found
+
+
+def test_a_server_that_speaks_no_iwarp_has_not_refused(faults):
+    with Job(client()) as active, socket.create_server((SERVER, PORT)) as listener:
+        qpn = active.step()
+        with listener.accept()[0] as accepted:
+            assert accepted.recv(4096).startswith(b"MPA ID Req Frame")
+        assert active.step() == ("rejected", -errno.ECONNRESET)
+    assert_not_connected(faults(), active, qpn, "rejected", "unknown", errno.ECONNRESET)
 
 
 @pytest.mark.parametrize(
