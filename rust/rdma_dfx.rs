@@ -25,6 +25,7 @@ use attach::{
     settings::Served,
 };
 use features::{
+    closings::Closings,
     journal::{self, Journal},
     monitor::Monitor,
 };
@@ -57,6 +58,7 @@ struct RdmaDfx {
     // They are dropped in this order.
     _client: Client,
     _journal: Journal,
+    _closings: Option<Closings>,
 }
 
 impl kernel::Module for RdmaDfx {
@@ -78,8 +80,13 @@ impl kernel::Module for RdmaDfx {
             datapath: given.datapath != 0,
         };
         let _journal = Journal::open(given.log != 0, given.history != 0)?;
+        let _closings = (given.history != 0).then(Closings::open).flatten();
         // SAFETY: Nothing can fail after this, and the module's exit drops `Self`.
         let _client = unsafe { Client::register(module, DRIVERS, options, journal::submit_stray) }?;
-        Ok(Self { _client, _journal })
+        Ok(Self {
+            _client,
+            _journal,
+            _closings,
+        })
     }
 }

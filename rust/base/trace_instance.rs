@@ -17,26 +17,34 @@ pub(crate) struct TraceInstance(NonNull<sys::trace_array>);
 
 // SAFETY: The tracing core has its own locks, and takes calls from any thread.
 unsafe impl Send for TraceInstance {}
-// SAFETY: A shared reference to it allows nothing.
+// SAFETY: Several threads may write to its rings at once.
 unsafe impl Sync for TraceInstance {}
 
 impl TraceInstance {
-    /// Makes or takes over the instance that is named after a system of events.
+    /// Makes or takes over the instance with this name, which offers the events of one system.
     ///
     /// The pages of each CPU's ring come to at most `bytes`.
-    pub(crate) fn open(system: &CStr, bytes: usize) -> Result<Self> {
+    pub(crate) fn open(name: &CStr, system: &CStr, bytes: usize) -> Result<Self> {
         /// This is more than the header of a page takes.
         const HEADER: usize = 32;
 
-        let system = system.as_char_ptr();
         // SAFETY: Both strings are copied.
-        let raw = unsafe { sys::trace_array_get_by_name(system, system) };
+        let raw = unsafe { sys::trace_array_get_by_name(name.as_char_ptr(), system.as_char_ptr()) };
         let instance = Self(NonNull::new(raw).ok_or(ENOMEM)?);
         // A ring has one more page, for its reader.
         let payload = (bytes / PAGE_SIZE).saturating_sub(1) * (PAGE_SIZE - HEADER);
         // SAFETY: We hold the instance, and may sleep.
         to_result(unsafe { sys::rdma_dfx_resize_instance(raw, payload) })?;
         Ok(instance)
+    }
+
+    /// Adds a line of text, unless it is empty or too long for the ring. It works in any context.
+    pub(crate) fn write_line(&self, line: &CStr) {
+        if let Ok(len @ 1..) = i16::try_from(line.to_bytes().len()) {
+            // SAFETY: We hold the instance, and the `len` bytes are copied. It looks at the last
+            // of them, so there must be one.
+            unsafe { sys::__trace_array_puts(self.0.as_ptr(), 0, line.as_char_ptr(), len.into()) };
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     cause::Detail,
     column::Gid,
     errno::Errno,
-    fault::{Fault, FaultKind, User, STUCK_MS},
+    fault::{is_routine, Fault, FaultKind, User, STUCK_MS},
     value::{Put, Value},
     words::{words, Word},
 };
@@ -237,13 +237,9 @@ impl Progress {
 
 impl Ends {
     fn killed(self, is_passive: bool, signal: u32) -> Fault {
-        const SIGINT: u32 = 2;
-        const SIGTERM: u32 = 15;
-
         let mut fault = self.fault(is_passive, "abandoned", CmReason::Killed);
         fault.info.add("signal", signal);
-        // These are how people stop a healthy program.
-        fault.is_routine = matches!(signal, SIGINT | SIGTERM);
+        fault.is_routine = is_routine(fault.cause, fault.detail, Some(signal));
         fault
     }
 

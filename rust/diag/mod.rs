@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub(crate) mod cause;
+pub(crate) mod closing;
 pub(crate) mod column;
 pub(crate) mod connection;
 pub(crate) mod counts;

@@ -3,7 +3,7 @@
 //! The tables of attributes. Documentation/attributes.md defines each.
 //!
 //! A row gives an attribute its name, its type and its place in the raw record. A driver sets the
-//! fields that it knows. `make generate` derives the C header and the decoder's table from here.
+//! fields that it knows. `make generate` derives the C header from here, and rdma-dfx its decoding.
 
 use super::{
     cause::{Cause, Detail},

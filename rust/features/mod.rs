@@ -7,6 +7,7 @@
 
 mod attributes;
 pub(crate) mod backend;
+pub(crate) mod closings;
 pub(crate) mod drops;
 pub(crate) mod failure;
 pub(crate) mod journal;

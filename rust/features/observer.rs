@@ -5,7 +5,8 @@
 use kernel::prelude::*;
 
 use super::{
-    attributes, backend::Backend, failure, lifecycle, monitor::Monitor, qp_faults, watch::QpWatch,
+    attributes, backend::Backend, closings, failure, lifecycle, monitor::Monitor, qp_faults,
+    watch::QpWatch,
 };
 use crate::attach::{
     observer::{Counters, Dumped, Observer, Options, Owner, Parting, Verb},
@@ -94,6 +95,9 @@ impl<B: Backend> Observer for Monitor<B> {
 
     fn parting(&self, device: Registered<'_, B::Driver>, qp: Qp<'_, B::Driver>, how: Parting) {
         self.backend.parting(device, qp, how);
+        if how != Parting::ToError {
+            closings::note::<B>(qp);
+        }
         if how == Parting::Destroy {
             lifecycle::destroying::<B>(qp);
         }

@@ -5,7 +5,7 @@
 use super::{backend::Backend, watch::QpWatch};
 use crate::attach::qp_table::Watch;
 use crate::diag::{
-    cause::{DeviceCodes, Memory, Verdict},
+    cause::{Cause, Detail, DeviceCodes, Memory, Verdict},
     counts::{Count, Sight},
     fault::{Fault, FaultKind, STUCK_MS},
     verbs::{QpState, WorkRequest},
@@ -66,6 +66,10 @@ pub(super) fn failed<B: Backend>(
     let mut fault = begin::<B>(FaultKind::QpFailed, (qp, watch), verdict.request);
     if let Some(Memory::Local(target) | Memory::Remote(target)) = verdict.memory {
         fault.info.add("err_len", target.len);
+    }
+    // A dying process can lose its MRs a moment before its QPs, which is then no fault of a key's.
+    if verdict.cause == Cause::RkeyUnknown || verdict.detail == Some(Detail::LkeyUnknown) {
+        fault.info.add_known("dying_of", qp.owners_deadly_signal());
     }
     for (name, code) in verdict.codes.into_iter().flat_map(DeviceCodes::named) {
         fault.info.add(name, code);

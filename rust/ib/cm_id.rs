@@ -8,13 +8,9 @@ use kernel::{bindings, prelude::*};
 
 use super::{
     device::Brand,
-    restrack::{user_of, Kind},
+    restrack::{deadly_signal_of, user_of, Kind},
 };
-use crate::base::{
-    live::{part, read, Live},
-    process,
-    rcu::Rcu,
-};
+use crate::base::live::{part, read, Live};
 use crate::diag::{column::Gid, connection::Ends};
 use crate::sys;
 
@@ -60,11 +56,7 @@ impl CmId<'_> {
 
     /// The signal that its process is dying of or has died of, if any.
     pub(crate) fn owners_deadly_signal(self) -> Option<u32> {
-        Rcu::read(|_| {
-            let task = Some(read!(self.0, res.task)).filter(|task| !task.is_null())?;
-            // SAFETY: The entry holds a reference, and the last one's end frees a task through RCU.
-            unsafe { process::deadly_signal(task) }
-        })
+        deadly_signal_of(part!(self.0, res))
     }
 
     /// Who wants the connection, and with whom. A process can name any QPN as its own.

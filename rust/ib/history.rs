@@ -36,7 +36,7 @@ unsafe impl Sync for History {}
 impl History {
     /// The pages of each CPU's ring come to at most `bytes`.
     pub(crate) fn open(bytes: usize) -> Result<Self> {
-        let _instance = TraceInstance::open(SYSTEM, bytes)?;
+        let _instance = TraceInstance::open(SYSTEM, SYSTEM, bytes)?;
         // SAFETY: The strings are only compared. The reference is given back because it would pin
         // our module.
         let file = |event: &CStr| unsafe {

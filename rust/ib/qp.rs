@@ -10,7 +10,7 @@ use super::{
     cq::Cq,
     device::{Brand, Device},
     pd::Pd,
-    restrack::{user_of, Kind},
+    restrack::{deadly_signal_of, user_of, Kind},
     srq::Srq,
 };
 use crate::base::live::{part, read, Live};
@@ -85,6 +85,11 @@ impl<'a, D: Brand> Qp<'a, D> {
             Some(pd) => pd.user(),
             None => user_of(part!(self.0, res)),
         }
+    }
+
+    /// The signal that its process is dying of or has died of, if any.
+    pub(crate) fn owners_deadly_signal(self) -> Option<u32> {
+        deadly_signal_of(part!(self.0, res))
     }
 
     /// Its send CQ and its receive CQ. Each end of XRC lacks one or both.

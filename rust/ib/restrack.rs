@@ -84,6 +84,15 @@ pub(crate) fn user_of(entry: Live<'_, sys::rdma_restrack_entry>) -> User {
     })
 }
 
+/// The signal that the process which has made an object is dying of or has died of, if any.
+pub(super) fn deadly_signal_of(entry: Live<'_, sys::rdma_restrack_entry>) -> Option<u32> {
+    Rcu::read(|_| {
+        let task = Some(read!(entry, task)).filter(|task| !task.is_null())?;
+        // SAFETY: The entry holds a reference, and the last one's end frees a task through RCU.
+        unsafe { process::deadly_signal(task) }
+    })
+}
+
 /// An object that is held through the core's list.
 ///
 /// # Invariants

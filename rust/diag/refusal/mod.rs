@@ -12,8 +12,8 @@ pub(crate) mod transition;
 
 use super::{
     errno::Errno,
-    fault::{Fault, FaultKind, Info, User},
-    words::words,
+    fault::{is_routine, Fault, FaultKind, Info, User},
+    words::{words, Word},
 };
 
 words! {
@@ -130,8 +130,7 @@ impl Refusal {
     pub(crate) fn into_fault(self) -> Option<Fault> {
         let reason = self.reason.unwrap_or(Reason::Unknown);
         let fault = Fault {
-            // No verb tells the largest inline size, so libraries ask for more until it fails.
-            is_routine: (self.verb, reason) == (VerbName::CreateQp, Reason::OverLimit),
+            is_routine: is_routine(Some(self.verb.word()), Some(reason.word()), None),
             ..self.fault.because(self.verb, Some(reason))
         };
         (!matches!(self.errno, Errno::UNSUPPORTED | Errno::NO_PROTOCOL)).then_some(fault)

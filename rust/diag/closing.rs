@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The note that a connected QP leaves, by which its peer can later be told whom it has lost.
+
+use core::fmt::{self, Display, Formatter};
+
+use super::{
+    column::Gid,
+    fault::User,
+    quoting::{OrDash, Quoted},
+};
+
+/// A connected QP that is being destroyed or reset. That is no fault, as every program does it.
+pub(crate) struct Closing {
+    /// The seconds since 1970.
+    pub(crate) time: i64,
+    /// The device's name, up to the first NUL.
+    pub(crate) device: [u8; 64],
+    pub(crate) user: User,
+    pub(crate) qpn: u32,
+    pub(crate) peer: Gid,
+    pub(crate) peer_qpn: Option<u32>,
+    /// What its process is dying of.
+    pub(crate) signal: Option<u32>,
+}
+
+impl Closing {
+    /// No line is longer, even if every byte of its names is escaped.
+    pub(crate) const LONGEST: usize = 576;
+
+    /// How each line begins.
+    pub(crate) const MARK: &'static str = "dfx_qp_closed: ";
+}
+
+impl Display for Closing {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}time={} dev={} pid={} comm={} qpn={} peer={} peer_qpn={} signal={}",
+            Self::MARK,
+            self.time,
+            Quoted::until_nul(&self.device),
+            OrDash(self.user.pid),
+            Quoted::until_nul(&self.user.name),
+            self.qpn,
+            self.peer,
+            OrDash(self.peer_qpn),
+            OrDash(self.signal),
+        )
+    }
+}
