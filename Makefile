@@ -1,17 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: modules install uninstall deb test-install
+.PHONY: all modules tool install install-tool uninstall deb test-install
 
-modules: ## build for the running kernel, or for KVER= or KDIR= (the default target)
+# The module is of use without the tool, which needs cargo and crates.
+all: modules ## the module, and rdma-dfx if that can be built (the default target)
+	+@scripts/tool/cargo build --release || echo 'rdma_dfx: the module is built, without rdma-dfx' >&2
+
+modules: ## the module, for the running kernel, or for KVER= or KDIR=
 	+@scripts/module/build-module
 
-install: ## install what make built, and load it before the drivers
+tool: ## rdma-dfx, with its manual pages and completions
+	+@scripts/tool/cargo build --release
+
+install: ## install what make built, and load the module before the drivers
 	@scripts/module/install-module install
+	@scripts/tool/install install || echo 'rdma_dfx: the module is installed, without rdma-dfx' >&2
 
-uninstall: ## undo that
+install-tool: ## install rdma-dfx alone, as on a machine that only reads bundles
+	@scripts/tool/install install
+
+uninstall: ## undo both
 	@scripts/module/install-module uninstall
+	@scripts/tool/install uninstall
 
-deb: ## a DKMS package, in build/
+deb: ## the packages of the module and of rdma-dfx, in build/; ARCH=arm64 for that one's
 	@scripts/module/build-deb
 
 test-install: ## the build's checks, and the package in a clean Debian root
@@ -24,14 +36,15 @@ demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest $(addprefix tests/,rxe hns causes generic faults safety docs)
+	@scripts/vm -- pytest $(addprefix tests/,rxe hns causes generic faults tool safety docs)
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
+	@scripts/toolchain -- scripts/tool/cargo test --release --quiet
 	@scripts/toolchain -- pytest --noconftest tests/source \
 		'tests/install/test_build.py::test_other_source_is_refused[swapped members]'
 
-generate: ## derive the C header and the decoder's tables from rust/diag
+generate: ## derive the C header from rust/diag
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 -o /tmp/generate tools/generate/main.rs && /tmp/generate'
 
 rxe-suites := tests/rxe tests/docs/test_reference.py::test_rxe_attributes
@@ -41,7 +54,7 @@ test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
 	@scripts/vm -- pytest $(rxe-suites)
 
 test-arm64: ## the suites of the drivers on Debian's arm64 kernel
-	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/hns tests/causes tests/generic
+	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/hns tests/causes tests/generic tests/tool
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
 	@VM_TIMEOUT=7200 scripts/vm --debug -- tests/debug/run

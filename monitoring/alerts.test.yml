@@ -58,6 +58,38 @@ tests:
           - exp_labels: {device: rxe0, name: qps_failed, port: "1"}
             exp_annotations: {summary: QPs of rxe0 failed in the last 10 minutes}
 
+  - name: a program's fault alerts, and a link flap or a refused connect does not
+    input_series:
+      - series: rdma_dfx_recent_faults{cause="rnr",comm="train",device="rxe0",kind="qp_abandoned"}
+        values: 2x1
+      - series: rdma_dfx_recent_faults{cause="link_down",comm="ib_core",device="rxe0",kind="qp_failed"}
+        values: 1x1
+      - series: rdma_dfx_recent_faults{cause="port_down",device="rxe0",kind="device"}
+        values: 1x1
+      - series: rdma_dfx_recent_faults{cause="rejected",comm="rping",detail="no_listener",device="rxe0",kind="cm_failed"}
+        values: 1x1
+    alert_rule_test:
+      - alertname: RdmaProgramFault
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {cause: rnr, comm: train, device: rxe0, kind: qp_abandoned}
+            exp_annotations: {summary: "train had qp_abandoned on rxe0: run rdma-dfx why"}
+
+  - name: a device that stays unreadable alerts, and one failed run or no history does not
+    input_series:
+      - series: rdma_dfx_unread{device="hns_0",part="device"}
+        values: 1x6
+      - series: rdma_dfx_unread{device="hns_1",part="device"}
+        values: _ _ _ _ _ 1 stale
+      - series: rdma_dfx_unread{part="history"}
+        values: 1x6
+    alert_rule_test:
+      - alertname: RdmaDeviceUnreadable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {device: hns_0, part: device}
+            exp_annotations: {summary: "The metrics of hns_0 are not whole: run rdma-dfx why"}
+
   - name: our file alerts once it is old, and another's does not
     input_series:
       - series: node_textfile_mtime_seconds{file="/metrics/rdma_dfx.prom"}

@@ -25,6 +25,22 @@ groups:
         annotations:
           summary: "QPs of {{ $labels.device }} failed in the last 10 minutes"
 
+      # These have no counter, or none on most devices. ib_core owns the GSI QP, whose alert is above.
+      - alert: RdmaProgramFault
+        expr: >-
+          sum without (detail) (
+            rdma_dfx_recent_faults{kind=~"qp_failed|qp_abandoned|cq_overflow|cq_error",comm!="ib_core"}
+            or rdma_dfx_recent_faults{detail="memlock"}
+          ) > 0
+        annotations:
+          summary: "{{ $labels.comm }} had {{ $labels.kind }} on {{ $labels.device }}: run rdma-dfx why"
+
+      - alert: RdmaDeviceUnreadable
+        expr: rdma_dfx_unread{part="device"} > 0
+        for: 5m
+        annotations:
+          summary: "The metrics of {{ $labels.device }} are not whole: run rdma-dfx why"
+
       - alert: RdmaDfxMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~".*rdma_dfx\\.prom"} > 300
         annotations:

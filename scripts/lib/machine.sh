@@ -67,7 +67,7 @@ hns_model() {
 #
 # Makes what a guest of that flavour needs, and sets the cache entries STOCK
 # (Debian's source and packages), KERNEL (what boots), TREE (KDIR), ROOT and
-# INITRAMFS. KBUILD is make's arguments for it, and BUILD the output folder.
+# INITRAMFS. KBUILD is make's arguments for it, and BUILD and TOOL_BUILD the output folders.
 machine() {
 	local flavour=$1 arch=amd64 series=${KERNEL_SERIES:-7.3}
 	KBUILD=()
@@ -100,12 +100,35 @@ machine() {
 	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
 	cached VENDOR vendor "building the vendor model" make_vendor_model \
 		"$TREE" "$(digest tests/vendor/Kbuild "$TOP"/tests/vendor/*.[ch])" "${KBUILD[@]}"
-	BUILD=build/$TREE
+	BUILD=build/$TREE TOOL_BUILD=build/tool-$TOOLS
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y KROOT="/cache/$KERNEL/root/usr")
 	[[ -z ${RDMA_DFX_NEWEST-} ]] || KBUILD+=(RDMA_DFX_NEWEST="$RDMA_DFX_NEWEST")
 	[[ $flavour == debug ]] || KBUILD+=(VMLINUX="/cache/$STOCK/headers/vmlinux")
 	[[ $flavour == arm64 ]] || KBUILD+=(HNS_KO="/cache/$MODULES/hns/hns-roce-hw-v2.ko")
+}
+
+# tool_builder amd64|arm64: sets BUILDER to the root that builds rdma-dfx for it.
+tool_builder() {
+	tools_root
+	BUILDER=$TOOLS
+	[[ $1 == amd64 ]] || cached BUILDER cross "installing what builds rdma-dfx for $1, 2 minutes" \
+		make_cross_root "$1" "$(packages tool)"
+}
+
+# build_tool FLAVOUR: builds rdma-dfx for a guest, and sets TOOL_BIN to its folder in the checkout.
+build_tool() {
+	local arch=amd64 target=()
+	TOOL_BIN=$TOOL_BUILD/target/release
+	if [[ $1 == arm64 ]]; then
+		arch=arm64 target=(--target aarch64-unknown-linux-gnu)
+		TOOL_BIN=$TOOL_BUILD/target/${target[1]}/release
+	fi
+	tool_builder "$arch"
+	mkdir -p "$TOP/build"
+	[[ -e $TOP/$TOOL_BIN/rdma-dfx ]] || say "building rdma-dfx, 2 minutes"
+	logged "$TOP/build/tool-$arch.log" enter --ro-bind "$CACHE/$BUILDER" \
+		env TOOL_BUILD="/src/$TOOL_BUILD" scripts/tool/cargo build --release "${target[@]}"
 }
 
 # Builds the modules for the machine chosen last.

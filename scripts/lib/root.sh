@@ -39,6 +39,13 @@ make_tools_root() {
 	mkdir "$CACHE/$1"/{cache,src,share}
 }
 
+# make_cross_root ENTRY ARCH PACKAGES. Those of ARCH are only libraries, so none of them has to run.
+make_cross_root() {
+	bootstrap "$1" --variant=apt --architectures="amd64,$2" \
+		--include="$3,build-essential,debhelper,dh-dkms,crossbuild-essential-$2,libstd-rust-dev:$2"
+	mkdir "$CACHE/$1"/{cache,src}
+}
+
 # Only unpacked: running foreign maintainer scripts would need binfmt_misc on the host.
 make_foreign_root() {
 	local root=$CACHE/$1
@@ -57,7 +64,7 @@ tools_root() {
 			"user.max_user_namespaces and kernel.unprivileged_userns_clone set above 0" \
 			"(on Ubuntu, kernel.apparmor_restrict_unprivileged_userns to 0)"
 	cached TOOLS tools "installing Debian $SUITE with the toolchain, 3 minutes" \
-		make_tools_root "$(packages build guest)"
+		make_tools_root "$(packages build tool guest)"
 }
 
 # enter --bind|--ro-bind ROOT [BWRAP_OPTION...] COMMAND ARG...

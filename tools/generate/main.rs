@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Rewrites the parts of the C header and the decoder that follow from the tables in `rust/diag`.
+//! Rewrites the part of the C header that follows from the tables in `rust/diag`.
 //!
-//! Run it from the top of the checkout. With `--check` it only fails if a part is out of date.
+//! Run it from the top of the checkout. With `--check` it only fails if that is out of date.
 
 use std::{env, error::Error, fs};
 
@@ -10,10 +10,10 @@ use std::{env, error::Error, fs};
 #[path = "../../rust/diag/mod.rs"]
 mod diag;
 
-mod decoder;
 mod header;
 mod layout;
 
+const HEADER: &str = "include/uapi/rdma/rdma_dfx.h";
 const BEGIN: &str = "\"make generate\" writes the lines from here";
 const END: &str = "\"make generate\" writes the lines up to here";
 
@@ -27,18 +27,13 @@ fn replaced(text: &str, part: &str) -> Option<String> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let only_check = env::args().any(|argument| argument == "--check");
-    let layouts = layout::all()?;
-    for (path, part) in [
-        ("include/uapi/rdma/rdma_dfx.h", header::text(&layouts)?),
-        ("scripts/decode-raw", decoder::text(&layouts)?),
-    ] {
-        let old = fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?;
-        let new = replaced(&old, &part).ok_or(format!("{path} has lost its markers"))?;
-        if new != old && only_check {
-            return Err(format!("{path} is out of date: run make generate").into());
-        } else if new != old {
-            fs::write(path, new)?;
-        }
+    let part = header::text(&layout::all()?)?;
+    let old = fs::read_to_string(HEADER).map_err(|error| format!("{HEADER}: {error}"))?;
+    let new = replaced(&old, &part).ok_or(format!("{HEADER} has lost its markers"))?;
+    if new != old && only_check {
+        return Err(format!("{HEADER} is out of date: run make generate").into());
+    } else if new != old {
+        fs::write(HEADER, new)?;
     }
     Ok(())
 }

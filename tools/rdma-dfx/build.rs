@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Writes the manual pages and the completions into `$RDMA_DFX_SHARE`, if that is set.
+
+use std::{env, fs, io, path::PathBuf};
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+#[allow(dead_code, reason = "only the definitions are needed here")]
+#[path = "src/cli.rs"]
+mod cli;
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=src/cli.rs");
+    println!("cargo::rerun-if-env-changed=RDMA_DFX_SHARE");
+    let Some(share) = env::var_os("RDMA_DFX_SHARE").map(PathBuf::from) else {
+        return Ok(());
+    };
+    let create = |path: &str| {
+        let path = share.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(&share))?;
+        fs::File::create(path)
+    };
+    let mut top = cli::Cli::command();
+    top.build();
+    for command in [&top].into_iter().chain(top.get_subcommands()) {
+        let name = command.get_display_name().unwrap_or(command.get_name());
+        let page = clap_mangen::Man::new(command.clone()).section("8");
+        page.render(&mut create(&format!("man/man8/{name}.8"))?)?;
+    }
+    for (shell, path) in [
+        (Shell::Bash, "bash-completion/completions/rdma-dfx"),
+        (Shell::Fish, "fish/vendor_completions.d/rdma-dfx.fish"),
+        (Shell::Zsh, "zsh/vendor-completions/_rdma-dfx"),
+    ] {
+        clap_complete::generate(shell, &mut top, "rdma-dfx", &mut create(path)?);
+    }
+    Ok(())
+}
