@@ -23,7 +23,7 @@ uninstall: ## undo both
 	@scripts/module/install-module uninstall
 	@scripts/tool/install uninstall
 
-deb: ## the packages of the module and of rdma-dfx, in build/; ARCH=arm64 for that one's
+deb: ## the packages of the module and of rdma-dfx, for amd64 and arm64, in build/
 	@scripts/module/build-deb
 
 test-install: ## the build's checks, and the package in a clean Debian root

@@ -67,11 +67,11 @@ hns_model() {
 #
 # Makes what a guest of that flavour needs, and sets the cache entries STOCK
 # (Debian's source and packages), KERNEL (what boots), TREE (KDIR), ROOT and
-# INITRAMFS. KBUILD is make's arguments for it, and BUILD and TOOL_BUILD the output folders.
+# INITRAMFS. KBUILD is make's arguments for it, and BUILD the output folder.
 machine() {
 	local flavour=$1 arch=amd64 series=${KERNEL_SERIES:-7.3}
 	KBUILD=()
-	tools_root
+	tool_builder amd64
 	ROOT=$TOOLS
 	if [[ $flavour == arm64 ]]; then
 		arch=arm64
@@ -100,7 +100,7 @@ machine() {
 	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
 	cached VENDOR vendor "building the vendor model" make_vendor_model \
 		"$TREE" "$(digest tests/vendor/Kbuild "$TOP"/tests/vendor/*.[ch])" "${KBUILD[@]}"
-	BUILD=build/$TREE TOOL_BUILD=build/tool-$TOOLS
+	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y KROOT="/cache/$KERNEL/root/usr")
 	[[ -z ${RDMA_DFX_NEWEST-} ]] || KBUILD+=(RDMA_DFX_NEWEST="$RDMA_DFX_NEWEST")
@@ -108,10 +108,10 @@ machine() {
 	[[ $flavour == arm64 ]] || KBUILD+=(HNS_KO="/cache/$MODULES/hns/hns-roce-hw-v2.ko")
 }
 
-# tool_builder amd64|arm64: sets BUILDER to the root that builds rdma-dfx for it.
+# tool_builder amd64|arm64: sets BUILDER to the root that builds rdma-dfx for it, in TOOL_BUILD.
 tool_builder() {
 	tools_root
-	BUILDER=$TOOLS
+	BUILDER=$TOOLS TOOL_BUILD=build/tool-$TOOLS
 	[[ $1 == amd64 ]] || cached BUILDER cross "installing what builds rdma-dfx for $1, 2 minutes" \
 		make_cross_root "$1" "$(packages tool)"
 }

@@ -42,7 +42,7 @@ make_tools_root() {
 # make_cross_root ENTRY ARCH PACKAGES. Those of ARCH are only libraries, so none of them has to run.
 make_cross_root() {
 	bootstrap "$1" --variant=apt --architectures="amd64,$2" \
-		--include="$3,build-essential,debhelper,dh-dkms,crossbuild-essential-$2,libstd-rust-dev:$2"
+		--include="$3,build-essential,debhelper,crossbuild-essential-$2,libstd-rust-dev:$2"
 	mkdir "$CACHE/$1"/{cache,src}
 }
 

@@ -7,7 +7,7 @@ import pytest
 from pyverbs import enums as e
 
 from harness import hip08, links, module
-from harness.verbs import SEND, WRITE, Device, connect, poll
+from harness.verbs import SEND, UD, WRITE, Device, connect, poll
 from harness.wait import wait_for, wait_until
 
 # The manual and the exporter call a QP stuck after this long.
@@ -63,3 +63,12 @@ def hns(scene):
 
     yield up
     hip08.down()
+
+
+@pytest.fixture
+def others(scene, open_device):
+    """The examples' other programs: one with much memory, and one whose CQ has overflowed."""
+    open_device(scene.device.link).mr(10 << 20)
+    device = open_device(scene.device.link)
+    device.endpoint(UD, send_cq=device.cq(1)).connect().post(count=16)
+    wait_until(lambda: device.resources("cq"), lambda cqs: any(c["overflows"] == 15 for c in cqs))

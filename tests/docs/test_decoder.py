@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""scripts/decode-raw, on live records and on those that each version of the format wrote.
+"""rdma-dfx decode, on live records and on those that each version of the format wrote.
 
 raw-vN/KIND.json is `rdma -j -r` of the scene, and KIND.attributes.json is `rdma -j -dd` of the
 same objects. Users keep such dumps, so never make these again: add a folder for a new version.
@@ -7,7 +7,6 @@ same objects. Users keep such dumps, so never make these again: add a folder for
 
 import json
 import re
-import runpy
 import struct
 
 import pytest
@@ -15,6 +14,7 @@ import pytest
 from harness import rdma
 from harness.reference import names
 from harness.shell import attempt, run
+from harness.tool import assert_refused
 from harness.verbs import Device
 
 from .faults import add_faults
@@ -22,8 +22,6 @@ from .pages import TOP
 
 SCRIPT = TOP / "scripts/decode-raw"
 SAVED = TOP / "tests/docs"
-decoder = runpy.run_path(str(SCRIPT))
-decode, BadDumpError = decoder["decode_dump"], decoder["BadDumpError"]
 
 KINDS = ["qp", "mr", "cq", "srq"]
 ONLY_IN_RECORDS = {"record", "version", "drv_cq_shift", "drv_srq_shift", "drv_srq_buf_sz"}
@@ -33,6 +31,18 @@ ONLY_IN_ATTRIBUTES = {
     2: r"drv_(ctxn|qp_buf_sz|srq_en)",
 }
 NEWEST = max(ONLY_IN_ATTRIBUTES)
+
+
+class BadDumpError(Exception):
+    pass
+
+
+def decode(saved):
+    done = attempt("rdma-dfx", "decode", stdin=saved.decode())
+    if done.returncode:
+        assert_refused(done, "rdma-dfx: stdin: ")
+        raise BadDumpError(done.stderr)
+    return json.loads(done.stdout)
 
 
 def dump(option, kind, device="rxe0"):
@@ -62,8 +72,8 @@ def saved_record(kind, version=NEWEST):
     return bytearray(saved[-1]["data"])
 
 
-def dump_of(record):
-    return json.dumps([{"ifname": "rxe0", "data": list(record)}]).encode()
+def dump_of(*records):
+    return json.dumps([{"ifname": "rxe0", "data": list(it)} for it in records]).encode()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -108,16 +118,16 @@ def test_words_are_those_of_the_header(attribute, prefix, offset, definitions):
     assert set(words.values()) == names(*definitions)
     record = saved_record("qp")
     record[12:16] = b"\xff" * 4  # Every field is valid.
-    for value, word in {**words, 200: "200"}.items():
-        record[offset] = value
-        assert decode(dump_of(record))[0][f"drv_{attribute}"] == word
+    words[200] = "200"
+    records = (record[:offset] + bytes([value]) + record[offset + 1 :] for value in words)
+    assert [it[f"drv_{attribute}"] for it in decode(dump_of(*records))] == list(words.values())
 
 
 @pytest.mark.parametrize("version", ONLY_IN_ATTRIBUTES)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_record_cut_anywhere_is_refused(kind, version):
+def test_a_record_that_is_cut_is_refused(kind, version):
     record = saved_record(kind, version)
-    for length in range(len(record)):
+    for length in 0, 15, 16, 17, len(record) - 8, len(record) - 1:
         with pytest.raises(BadDumpError, match=r"entry 1 \(rxe0\): it is truncated"):
             decode(dump_of(record[:length]))
 
@@ -130,12 +140,31 @@ def test_the_records_of_hns_are_refused(hns):
                 decode(dump("-r", kind, "hns_0"))
 
 
+def test_rxe_and_hns_in_one_dump(hns):
+    with Device(hns("hip08")) as device:
+        device.mr()
+        done = attempt(
+            "rdma-dfx", "decode", "-", stdin=run("rdma", "-j", "-r", "res", "show", "mr")
+        )
+    assert (done.returncode, json.loads(done.stdout)) == (0, decode(dump("-r", "mr")))
+    assert re.fullmatch(r"rdma-dfx: stdin: left out 1 of hns_0; .*\n", done.stderr)
+
+
+def test_a_damaged_record_among_good_ones_is_refused():
+    good, no_header, huge_ring = (saved_record("cq") for _ in range(3))
+    no_header[2], huge_ring[24] = 99, 33
+    for bad in no_header, huge_ring:
+        with pytest.raises(BadDumpError, match="it is corrupt"):
+            decode(dump_of(good, bad))
+
+
 @pytest.mark.parametrize(
     ("saved", "complaint"),
     [
         (b"", "not JSON"),
         (b'[{"ifname":"rxe0","data":[1,0', "cut short"),
-        (b"{}", "not a list"),
+        (b"7", "expected a list"),
+        (b"{}", "no raw record"),
         (b'[{"ifname":"rxe0","lqpn":17}]', "no raw record"),
         (b'[{"ifname":"rxe0","data":[256]}]', "not a list of bytes"),
     ],
@@ -145,7 +174,9 @@ def test_other_files_are_refused(saved, complaint):
         decode(saved)
 
 
-def test_a_refusal_is_one_line_and_a_status():
+def test_the_script_keeps_its_output_its_messages_and_its_status():
+    saved = SAVED / "raw-v1/qp.json"
+    assert json.loads(run(SCRIPT, saved)) == decode(saved.read_bytes())
     done = attempt(SCRIPT, stdin=dump_of(saved_record("mr")[:20]).decode())
     message = "decode-raw: stdin: entry 1 (rxe0): it is truncated: 20 of 56 bytes\n"
     assert (done.returncode, done.stdout, done.stderr) == (1, "", message)

@@ -3,6 +3,7 @@
 
 import contextlib
 import http.client
+import re
 import struct
 import subprocess
 from pathlib import Path
@@ -28,7 +29,7 @@ def counter(device, name):
 
 
 def gauges(found):
-    return {series: value for series, value in found.items() if series.startswith("rdma_dfx_")}
+    return {name: value for name, value in found.items() if re.match(r"rdma_dfx_\w+_qps", name)}
 
 
 def export(folder, *arguments):

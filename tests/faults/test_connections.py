@@ -8,9 +8,10 @@ import pytest
 from pyverbs import enums as e
 
 from harness import history, links, nvme, rdma, reference
-from harness.cm import PORT, TCP, UDP, CmId
+from harness.cm import PORT, UDP, CmId
+from harness.connecting import client, server
 from harness.history import assert_only, having
-from harness.job import Job, enter, killed_after
+from harness.job import Job, killed_after
 from harness.shell import AS_NOBODY, run
 from harness.wait import wait_for, wait_until
 
@@ -19,34 +20,6 @@ NEAR, FAR = links.NEAR, links.FAR
 
 def mapped(link):
     return f"::ffff:{link.address}"
-
-
-def client(space=TCP, address=FAR.address):
-    """Yields its QPN once it has asked, then the answer, and then it disconnects."""
-    cm_id = CmId(space).resolve(address)
-    qpn = cm_id.create_qp()
-    cm_id.connect()
-    yield qpn
-    yield cm_id.event()
-    cm_id.disconnect()
-    yield cm_id.event()
-
-
-def server(answer, space=TCP, address=FAR.address):
-    """Yields once it listens, once it has answered, and then each event."""
-    enter(FAR)
-    listener = CmId(space).listen(address)
-    yield
-    cm_id = listener.request()
-    qpn = cm_id.create_qp()
-    if answer:
-        getattr(cm_id, answer)()
-    yield qpn
-    while True:
-        event = listener.event()
-        if event[0] == "disconnected":
-            cm_id.disconnect()
-        yield event
 
 
 def qp(link, qpn):

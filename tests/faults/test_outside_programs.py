@@ -9,52 +9,12 @@ import pytest
 
 from harness import links, nvme, programs, rdma
 from harness.history import having
+from harness.outside import PROGRAMS, running
 from harness.shell import run
 from harness.wait import wait_until
 
 NEAR, FAR = links.NEAR, links.FAR
 LOSS = ["netem", "loss", "100%"]
-UCX = ["env", "UCX_TLS=rc_verbs,ud_verbs", "UCX_SOCKADDR_TLS_PRIORITY=rdmacm"]
-
-
-def perftest(*options):
-    def commands(rounds):
-        def on(link):
-            return ["ib_send_bw", "-d", link.name, "-x", link.gid_index(), "-s", 1024, *options]
-
-        return [*on(FAR), "-n", rounds], [*on(NEAR), "-n", rounds, FAR.address]
-
-    return commands
-
-
-def rping(rounds):
-    common = ["rping", "-V", "-a", FAR.address, "-C", rounds]
-    return [*common, "-s"], [*common, "-c"]
-
-
-def libfabric(rounds):
-    common = ["fi_pingpong", "-p", "verbs", "-e", "msg", "-S", 64, "-I", rounds]
-    return [*common, "-d", FAR.name], [*common, "-d", NEAR.name, FAR.address]
-
-
-def ucx(rounds):
-    def on(link):
-        return [*UCX, f"UCX_NET_DEVICES={link.name}:1", "io_demo", "-d", 64]
-
-    return on(FAR), [*on(NEAR), "-i", rounds, "-o", "read,write", FAR.address]
-
-
-PROGRAMS = {
-    "perftest": perftest(),
-    "perftest_with_rdma_cm": perftest("-R"),
-    "rping": rping,
-    "libfabric": libfabric,
-    "ucx": ucx,
-}
-
-
-def running(program, rounds):
-    return programs.running(FAR, *PROGRAMS[program](rounds))
 
 
 def our_lines(kernel_log):

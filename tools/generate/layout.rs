@@ -14,6 +14,7 @@ pub struct Member {
     pub name: &'static str,
     pub format: Format,
     pub offset: usize,
+    #[allow(dead_code, reason = "only rdma-dfx reads it")]
     pub shown: Shown,
     pub valid: Option<ValidBit>,
 }
