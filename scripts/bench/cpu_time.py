@@ -18,7 +18,10 @@ def seconds_so_far() -> float:
 
 def nanoseconds(command: list[str]) -> int:
     before = seconds_so_far()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
+    # This is the status of findings.
+    if (command[:2], done.returncode) != (["rdma-dfx", "why"], 1):
+        done.check_returncode()
     return round((seconds_so_far() - before) * 1e9)
 
 

@@ -19,6 +19,8 @@ DUMPS = ["rdma_qp", "rdma_dd_pd", "rdma_dd_ctx", "kernel_qp", "kernel_user_qp", 
 DUMPS += DETAILED
 STALLS = [f"stall_dd_{kind}" for kind in ("qp", "mr", "cq", "pd", "ctx")]
 STALLS += ["stall_one_pd", "stall_counter"]
+TOOL = ["metrics_healthy", "metrics_stuck", "why_healthy", "why_stuck", "why_twice"]
+STATES = ["healthy", "stuck"]
 
 
 class Results:
@@ -48,6 +50,24 @@ class Results:
     def growth(self, dump: str, setup: str = "module", qps: int = 1000) -> float:
         """From that many QPs to ten times as many."""
         return self.median(f"{dump}_{10 * qps}", setup) / self.median(f"{dump}_{qps}", setup)
+
+    def over_rdma(self, workload: str) -> float:
+        return self.median(workload, "tool") / self.median("rdma_link", "tool")
+
+    def hosts(self, figure: str, count: int, state: str) -> float:
+        return self.median(f"{figure}_{count}", state)
+
+    def tool_targets(self) -> list[tuple[str, float, float]]:
+        def growth(figure: str) -> float:
+            return max(self.hosts(figure, 100, it) / self.hosts(figure, 10, it) for it in STATES)
+
+        peak = max(self.hosts("mib", 100, it) for it in STATES)
+        return [
+            *((f"{name} over a plain dump", self.over_rdma(name), 1) for name in TOOL),
+            ("growth of why's time, 10 hosts to 100", growth("seconds"), 12),
+            ("growth of why's memory, 10 hosts to 100", growth("mib"), 10),
+            ("MiB of why for 100 hosts", peak, 1024),
+        ]
 
     def targets(self) -> list[tuple[str, float, float]]:
         """Each target's name, the measured value, and the most that it may be."""
@@ -83,6 +103,7 @@ class Results:
             ("bytes for each QP", memory, 512),
             ("percent added to QP create and destroy", self.percent("qp_cycle"), 4),
             ("percent added to MR registration", self.percent("mr_cycle"), 5),
+            *self.tool_targets(),
         ]
 
 
@@ -120,6 +141,17 @@ def print_large(results: Results) -> None:
     )
 
 
+def print_tool(results: Results) -> None:
+    rows = [
+        [name, f"{results.median(name, 'tool') / 1e6:,.0f}", f"{results.over_rdma(name):.2f}x"]
+        for name in ["rdma_link", *TOOL]
+    ]
+    print_table(["millions", "10,000 QPs", "over rdma_link"], rows)
+    columns = [(figure, count) for figure in ("seconds", "mib") for count in (10, 100)]
+    rows = [[state, *(f"{results.hosts(*it, state):.1f}" for it in columns)] for state in STATES]
+    print_table(["why", "seconds, 10 hosts", "100", "MiB, 10 hosts", "100"], rows)
+
+
 def print_tables(results: Results) -> None:
     print_table(
         ["instructions", "stock", *SETUPS, "spread"],
@@ -144,6 +176,7 @@ def print_tables(results: Results) -> None:
     stock, module = ([f"{setup}, 1,000 QPs", "10,000", "growth"] for setup in ("stock", "module"))
     print_table(["thousands", *stock, *module, "spread"], rows)
     print_large(results)
+    print_tool(results)
     print_table(
         ["target", "measured", "at most", "met"],
         [

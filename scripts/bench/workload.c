@@ -144,15 +144,30 @@ static void cycle_mr(void)
 	done(ibv_dereg_mr(made(ibv_reg_mr(pd, buffer, WRITE_SIZE, ACCESS), "reg_mr")), "dereg_mr");
 }
 
+/* Leaves a write in a QP that may start nothing, which is a hang without any traffic. */
+static void stall(struct ibv_qp *qp)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_SQD };
+	struct ibv_send_wr *bad, wr = { .opcode = IBV_WR_RDMA_WRITE };
+
+	done(ibv_modify_qp(qp, &attr, IBV_QP_STATE), "SQD");
+	done(ibv_post_send(qp, &wr, &bad), "post_send");
+}
+
 /*
  * Keeps as many connected QPs as each line of its input says, with two MRs for
- * each, and a PD and a CQ for every ten. It answers each line when it is ready.
+ * each, and a PD and a CQ for every ten. The line "stall" stalls them all. It
+ * answers each line when it is ready.
  */
 static void hold(void)
 {
 	char line[16];
 
 	for (int i = 0; fgets(line, sizeof(line), stdin);) {
+		for (int n = 0; n < i && !strcmp(line, "stall\n"); n++)
+			stall(senders[n]);
+		if (atoi(line) > i)
+			senders = made(realloc(senders, atoi(line) * sizeof(*senders)), "realloc");
 		for (; i < atoi(line); i++) {
 			struct ibv_qp *qp;
 
@@ -164,6 +179,7 @@ static void hold(void)
 			made(ibv_reg_mr(pd, buffer, WRITE_SIZE, ACCESS), "reg_mr");
 			qp = create_qp(pd, 1);
 			connect_qp(qp, qp);
+			senders[i] = qp;
 		}
 		puts("ready");
 		fflush(stdout);

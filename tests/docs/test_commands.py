@@ -10,7 +10,6 @@ for any fields, and those that pages.py lists as varying may have another value.
 A ```sh block is set-up for the reader's own machine, and is not run. No other block may use TOOLS.
 """
 
-
 import pytest
 
 from .pages import BLOCK, PAGES, TOOLS, assert_commands_work, examples, missing_lines, runnable

@@ -205,7 +205,8 @@ def test_a_full_disk_leaves_the_last_file(loaded, command, tmp_path):
 
 def test_names_stay_text(bare, tmp_path):
     def stuck(link):
-        yield Device(link).pair(**PATIENT)[0].post(SEND)
+        requester, _ = Device(link).pair(**PATIENT)
+        yield requester.post(SEND)
 
     module.load()
     link, name = links.add(), '\x1b[2J"\\\n\xc2\x9b\xff'

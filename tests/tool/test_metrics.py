@@ -74,7 +74,8 @@ def test_process_names_are_bounded_and_the_sum_stays(link):
 @pytest.mark.parametrize("name", ["a\tb", 'q"\\\n', "e\x1bsc"], ids=["tab", "quote", "escape"])
 def test_any_name_of_a_device_or_a_process_is_a_valid_label(link, spare, name):
     def steps():
-        yield Device(link).mr().lkey
+        mr = Device(link).mr()
+        yield mr.lkey
 
     with Job(steps(), name) as job:
         job.step()

@@ -100,9 +100,15 @@ def test_a_stopped_and_then_killed_peer_on_siw(siw):
 
 
 def test_nobody_listens_and_memlock_on_siw(siw):
-    with Job(connected(False)) as active:
-        active.step(), active.step(), active.step()
-    job, _ = killed_after((lambda: (yield from refused(CASES["memlock"](Device(siw)))))())
+    def unheard():
+        with pytest.raises(ConnectionRefusedError):
+            list(connected(False))
+        yield
+
+    def limited():
+        yield from refused(CASES["memlock"](Device(siw)))
+
+    (active, _), (job, _) = killed_after(unheard()), killed_after(limited())
     assert only_finding("--pid", active.pid)["detail"] == "refused"
     assert only_finding("--pid", job.pid)["detail"] == "memlock"
 

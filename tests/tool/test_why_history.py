@@ -77,9 +77,10 @@ def test_a_peer_that_is_killed_long_after_it_fell_silent_is_not_the_cause(link_p
         made.post(WRITE)
         yield wait_until(made.attributes, lambda qp: qp["idle_ms"] > 4000)["wait_detail"]
 
-    with NEAR.netem("loss", "100%"), Job(end(NEAR, FAR)) as near, Job(end(FAR, NEAR)) as far:
+    with Job(end(NEAR, FAR)) as near, Job(end(FAR, NEAR)) as far:
         join(near, far)
-        assert near.step() == "never_answered"
+        with NEAR.netem("loss", "100%"):
+            assert near.step() == "never_answered"
         far.kill()
         only_finding(kind="qp_stuck", detail="never_answered", root=None, peer_pid=far.pid)
 
@@ -98,7 +99,8 @@ def test_a_refused_verb(link, link_pair, name):
         assert_all_well()
         return
     found = only_finding(kind="verb_refused", pid=job.pid, dev=link.name, **words)
-    assert all(f"{name}={value}" in found["text"] for name, value in expected["info"].items())
+    for figure, value in expected["info"].items():
+        assert (f" {figure}={value or ''}" in found["text"]) == (value is not None)
     assert "does not know" not in found["text"]
 
 

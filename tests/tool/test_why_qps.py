@@ -61,6 +61,8 @@ def test_a_failure_while_it_exists_and_afterwards(scene, name):
     verdict = outcome.verdicts[at_fault]
     expected = {"kind": "qp_failed", "cause": verdict["err_cause"], "detail": verdict["err_detail"]}
     expected |= {"qpn": at_fault.qpn, "pid": os.getpid(), "count": len(failed)}
+    # The CQ has a fault of its own.
+    expected["count"] += verdict["err_cause"] == "cq_overflow"
 
     found = only_finding(**expected)
     assert "does not know" not in found["text"]

@@ -86,9 +86,11 @@ def test_a_ring_that_turns_has_no_finding(link_pair, tmp_path):
 
 @pytest.mark.parametrize(("how", "culprit"), [("stopped", 3), ("killed", 6), ("lazy", 5)])
 def test_the_one_at_fault_comes_first(link_pair, tmp_path, how, culprit):
-    deed = {"stopped": "is stopped", "killed": "was killed by signal 9", "lazy": "keep another"}[
-        how
-    ]
+    deed = {
+        "stopped": "is stopped",
+        "killed": "was killed by signal 9",
+        "lazy": "has no receive posted",
+    }[how]
     with ring() as (jobs, is_lazy):
         job = jobs[culprit]
         if how == "lazy":
@@ -99,7 +101,7 @@ def test_the_one_at_fault_comes_first(link_pair, tmp_path, how, culprit):
         wait_until(why, lambda found: found and found[0]["count"] >= 3 + 5 * (how == "lazy"))
         time.sleep(2)
         live = assert_named_first(job, deed)
-        assert live["peer_pid"] == job.pid
+        assert (live["peer_pid"], live["root"]) == (job.pid, "circle" if how == "lazy" else how)
         bundles = [tool.bundle_as_host(link, tmp_path) for link in link_pair]
         dumps = [tool.dump(link, tmp_path / f"{link.name}.json") for link in link_pair]
         # These two are of one machine, and each has both devices.

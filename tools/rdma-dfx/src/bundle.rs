@@ -113,7 +113,7 @@ impl Draft {
     fn look(&mut self, look: u32) -> Result<Tasks> {
         let mut tasks = Tasks::new();
         let times = self.dump(Kind::QP, look, &mut tasks)?;
-        for kind in [Kind::CQ, Kind::SRQ, Kind::CM_ID] {
+        for kind in [Kind::CQ, Kind::SRQ, Kind::CM_ID, Kind::CONTEXT] {
             self.dump(kind, look, &mut tasks)?;
         }
         let readings = self
@@ -219,7 +219,7 @@ pub fn run(options: &cli::Bundle) -> Result<()> {
     let manifest = manifest(options.keys, draft.history(&wanted));
     tasks::confirm_stops(&mut tasks, &earlier);
     draft.add(bundle::PROCESSES, &tasks)?;
-    for kind in [Kind::MR, Kind::PD, Kind::CONTEXT] {
+    for kind in [Kind::MR, Kind::PD] {
         draft.dump(kind, 2, &mut tasks)?;
     }
     let mut links = draft.links.clone();

@@ -16,6 +16,7 @@ use crate::model::{
     field::{FromFields, Key, Value},
     host::Link,
     name::Name,
+    objects::Common,
     qp::Qp,
 };
 
@@ -101,6 +102,15 @@ impl Machine {
             objects.push(entry.parse())
         });
         objects
+    }
+
+    /// The contexts with their owners, and without the totals that cost a walk over all objects.
+    pub fn contexts(&mut self, link: &mut Link) -> Vec<Common> {
+        let mut contexts = Vec::new();
+        self.each(link, Kind::CONTEXT, Depth::Plain, &mut |entry| {
+            contexts.push(entry.parse())
+        });
+        contexts
     }
 
     fn one_qp(

@@ -45,7 +45,7 @@ pub fn tasks(tids: impl IntoIterator<Item = u32>) -> Tasks {
 
 /// Keeps only the stops that have lasted since an earlier look. strace stops a task at every call.
 pub fn confirm_stops(tasks: &mut Tasks, earlier: &Tasks) {
-    for (tid, task) in tasks {
+    for (tid, task) in tasks.iter_mut() {
         let has_lasted = |it: &Task| it.stop.is_some() && it.switches == task.switches;
         task.stop = task
             .stop

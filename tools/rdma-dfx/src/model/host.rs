@@ -62,6 +62,7 @@ pub struct Look {
     pub cqs: Vec<Cq>,
     pub srqs: Vec<Srq>,
     pub cm_ids: Vec<CmId>,
+    pub contexts: Vec<Common>,
     pub counters: Counters,
     pub counters_before: Counters,
 }
@@ -121,17 +122,18 @@ impl Look {
         let commons = qps
             .chain(cqs)
             .chain(self.cm_ids.iter().map(|it| &it.common));
-        commons.filter_map(|it| it.owner.pid)
+        commons.chain(&self.contexts).filter_map(|it| it.owner.pid)
     }
 
     fn commons(&mut self) -> impl Iterator<Item = &mut Common> {
         let qps = self.qps.iter_mut().map(|it| &mut it.common);
         let cqs = self.cqs.iter_mut().map(|it| &mut it.common);
-        qps.chain(cqs)
-            .chain(self.cm_ids.iter_mut().map(|it| &mut it.common))
+        let cm_ids = self.cm_ids.iter_mut().map(|it| &mut it.common);
+        qps.chain(cqs).chain(cm_ids).chain(&mut self.contexts)
     }
 
-    /// The core names the thread that has made an object, and nobody once that has ended.
+    /// The core names the thread that has made an object, and nobody once that has ended. Its
+    /// context then leads to the process.
     pub fn name_owners(&mut self, tasks: &Tasks) {
         let mut by_context = HashMap::new();
         for common in self.commons().filter(|it| it.owner.pid.is_some()) {

@@ -15,6 +15,9 @@ use crate::diag::{
     verbs::{QpState, QpType},
 };
 
+/// The number of the QP through which rdma_cm connects.
+pub const GSI_QPN: u32 = 1;
+
 /// InfiniBand needs no GID within a subnet. A LID then stands in as an address that no port has.
 pub fn address_of_lid(lid: u16) -> Ipv6Addr {
     Ipv6Addr::new(0, 0, 0, 1, 0, 0, 0, lid)

@@ -177,6 +177,12 @@ impl Members {
             |it| &it.common,
             |it| &mut it.cm_ids,
         )?;
+        self.dump::<Common>(
+            &member("ctx", number),
+            &mut looks,
+            |it| it,
+            |it| &mut it.contexts,
+        )?;
         looks.values_mut().for_each(Look::sort);
         Ok(looks)
     }

@@ -30,6 +30,7 @@ impl Watcher {
         for mut link in self.machine.links()? {
             let mut look = Look {
                 qps: self.machine.list(&mut link, Kind::QP),
+                contexts: self.machine.contexts(&mut link),
                 ..Look::default()
             };
             look.sort();

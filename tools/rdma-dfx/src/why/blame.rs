@@ -13,7 +13,7 @@ use crate::diag::{
     fault::{DeviceTrouble, FaultKind},
     words::Word,
 };
-use crate::model::{history::Record, host::Stop, name::Name};
+use crate::model::{history::Record, host::Stop, name::Name, qp::GSI_QPN};
 
 /// A process's own trouble explains what it has left undone only within this time.
 const RELATED_MS: i64 = 60_000;
@@ -72,8 +72,9 @@ struct Excuses {
 pub struct Blame<'a> {
     survey: &'a Survey<'a>,
     excuses: HashMap<Process, Excuses>,
-    /// The failed GSI QP of each device that has one.
-    gsi: HashMap<(usize, Option<Name>), usize>,
+    /// The failed QPs that explain a trouble beside them: GSI QPs, and those whose CQ was full.
+    /// The key is the host, the device and the QPN.
+    beside: HashMap<(usize, Option<Name>, Option<u32>), usize>,
 }
 
 /// How little a trouble tells of why its connection has broken. The other end may know better.
@@ -109,7 +110,7 @@ impl<'a> Blame<'a> {
         let mut blame = Self {
             survey,
             excuses: HashMap::new(),
-            gsi: HashMap::new(),
+            beside: HashMap::new(),
         };
         let troubles = survey.troubles.iter().enumerate();
         let mut last_fault_ms: HashMap<Process, i64> = HashMap::new();
@@ -134,10 +135,10 @@ impl<'a> Blame<'a> {
                 && trouble.seen_ms() + RELATED_MS >= last_fault_ms[&process]
             {
                 excuses.fault = first(excuses.fault);
-            } else if trouble.kind == Kind::GsiFailed {
-                blame
-                    .gsi
-                    .insert((process.host, trouble.object.device()), index);
+            }
+            if trouble.kind == Kind::GsiFailed || trouble.failure() == Some(Cause::CqOverflow) {
+                let place = (process.host, trouble.object.device(), trouble.object.qpn());
+                blame.beside.insert(place, index);
             }
             // Parts of the kernel share a name, and serve many unrelated connections.
             if process.owner.pid.is_some() {
@@ -178,14 +179,16 @@ impl<'a> Blame<'a> {
         let is_link_down = trouble.failure() == Some(Cause::LinkDown)
             || trouble.is(FaultKind::Device) && trouble.has_cause(DeviceTrouble::PortDown.word())
             || matches!(trouble.object, Object::Qp(site, qp) if trouble.kind == Kind::QpStuck && trouble.is_unanswered() && site.device.is_down(qp.port));
+        let beside = |qpn| {
+            self.beside
+                .get(&(process.host, device, qpn))
+                .copied()
+                .map(Step::To)
+        };
         let root = match (trouble.kind, trouble.object) {
             _ if is_link_down => Root::LinkDown(process.host, device),
-            (Kind::CmWaiting, _) if trouble.needs_peer() => {
-                return self
-                    .gsi
-                    .get(&(process.host, device))
-                    .map(|&it| Step::To(it))
-            }
+            (Kind::CmWaiting, _) if trouble.needs_peer() => return beside(Some(GSI_QPN)),
+            _ if trouble.is(FaultKind::CqOverflow) => return beside(trouble.object.qpn()),
             (Kind::ProcessStopped | Kind::CqUnpolled | Kind::CmWaiting, _) => {
                 Root::Stopped(process, self.survey.world.stop_of(process)?)
             }

@@ -131,6 +131,8 @@ pub struct Finding<'a> {
     pub leads: usize,
     /// The processes that suffer, other than the culprit.
     pub victims: usize,
+    /// It follows the order of the history, whose times are only in seconds.
+    position: usize,
 }
 
 impl<'a> Finding<'a> {
@@ -161,6 +163,7 @@ impl<'a> Finding<'a> {
             leads: members.iter().filter(|it| it.1.steps == 0).count(),
             troubles: members.iter().map(|it| &troubles[it.0]).collect(),
             victims: victims.len(),
+            position: lead,
         })
     }
 
@@ -173,14 +176,7 @@ impl<'a> Finding<'a> {
             .all(|it| matches!(it.object, Object::Record(..)));
         let began_ms = self.troubles.iter().map(|it| it.began_ms).min();
         let reach = self.victims + usize::from(self.root.culprit().is_some());
-        (
-            is_minor,
-            is_over,
-            Reverse(reach),
-            began_ms,
-            self.lead.object.process(),
-            self.lead.object.qpn(),
-        )
+        (is_minor, is_over, Reverse(reach), began_ms, self.position)
     }
 }
 

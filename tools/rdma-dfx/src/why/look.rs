@@ -9,8 +9,9 @@ use anyhow::Result;
 use super::{loss, receives};
 use crate::live::{self, history::Trace, nldev::Kind, tasks, Machine};
 use crate::model::{
-    host::{Device, Host, Link, Look, Tasks},
+    host::{Device, Host, Link, Look, Task, Tasks},
     name::Name,
+    objects::Cq,
     qp::Qp,
 };
 
@@ -22,6 +23,7 @@ fn surroundings(machine: &mut Machine, link: &mut Link, time_ms: i64, qps: Vec<Q
         cqs: machine.list(link, Kind::CQ),
         srqs: machine.list(link, Kind::SRQ),
         cm_ids: machine.list(link, Kind::CM_ID),
+        contexts: machine.contexts(link),
         counters: machine.counters(link),
         ..Look::default()
     };
@@ -29,33 +31,26 @@ fn surroundings(machine: &mut Machine, link: &mut Link, time_ms: i64, qps: Vec<Q
     look
 }
 
-/// The ids of the QPs that may be in trouble.
-fn suspects(look: &Look, tasks: &Tasks) -> HashSet<u32> {
-    let stopped: HashSet<u32> = tasks
-        .values()
-        .filter(|it| it.stop.is_some())
-        .map(|it| it.pid)
-        .collect();
+/// Whether a QP's own attributes already prove that it has failed, or has been stuck for so long.
+fn is_settled(qp: &Qp, interval: Duration) -> bool {
+    let is_long = |ms: u64| Duration::from_millis(ms) >= interval;
+    qp.failure().is_some() || qp.wait.is_some() && qp.halted_ms().is_some_and(is_long)
+}
+
+/// The ids of the QPs that may or may not be in trouble.
+fn suspects(look: &Look, tasks: &Tasks, interval: Duration) -> HashSet<u32> {
+    let stopped = tasks.values().filter(|it| it.stop.is_some());
+    let stopped: HashSet<_> = stopped.map(|it| Some(it.pid)).collect();
     let is_suspect = |qp: &&Qp| {
+        let is_under_way = qp.now.sq_used > 0 || qp.now.resends > 0 || qp.now.dropped > 0;
         let mut cqs = qp.cq_ids.iter().filter_map(|id| look.cq((*id)?));
-        qp.now.sq_used > 0
-            || qp.now.resends > 0
-            || qp.now.dropped > 0
-            || qp.failure().is_some()
-            || qp
-                .common
-                .owner
-                .pid
-                .is_some_and(|pid| stopped.contains(&pid))
-            || cqs.any(|cq| cq.may_have_missed_event())
+        is_under_way && !is_settled(qp, interval)
+            || stopped.contains(&qp.common.owner.pid)
+            || cqs.any(Cq::may_have_missed_event)
     };
     let stragglers = receives::left_behind(look).into_iter().map(|it| it.qp);
-    look.qps
-        .iter()
-        .filter(is_suspect)
-        .chain(stragglers)
-        .map(Qp::id)
-        .collect()
+    let suspects = look.qps.iter().filter(is_suspect).chain(stragglers);
+    suspects.map(Qp::id).collect()
 }
 
 /// Whether something other than a QP calls for a second look.
@@ -65,7 +60,14 @@ fn is_in_doubt(look: &Look, tasks: &Tasks) -> bool {
         || loss::stray_drops_ever(look).next().is_some()
 }
 
-fn look_again(machine: &mut Machine, Device { link, look }: &mut Device, suspects: &HashSet<u32>) {
+fn look_again(
+    machine: &mut Machine,
+    Device { link, look }: &mut Device,
+    mut suspects: HashSet<u32>,
+) {
+    // The ages of all troubles are compared, so they must be of one moment.
+    let settled = look.qps.iter().filter(|qp| is_settled(qp, Duration::ZERO));
+    suspects.extend(settled.map(Qp::id));
     let time_ms = live::now_ms();
     // A single query costs about twice as much as an entry of a dump.
     let one_by_one = (suspects.len() * 2 < look.qps.len()).then(|| {
@@ -104,17 +106,21 @@ pub fn this_host(interval: Duration) -> Result<Host> {
 
     let suspects: Vec<_> = devices
         .iter()
-        .map(|it| suspects(&it.look, &tasks))
+        .map(|it| suspects(&it.look, &tasks, interval))
         .collect();
     if suspects.iter().any(|it| !it.is_empty())
         || devices.iter().any(|it| is_in_doubt(&it.look, &tasks))
     {
         thread::sleep(interval);
-        for (device, suspects) in devices.iter_mut().zip(&suspects) {
+        for (device, suspects) in devices.iter_mut().zip(suspects) {
             look_again(&mut machine, device, suspects);
         }
         let earlier = mem::replace(&mut tasks, name_owners(&mut devices));
         tasks::confirm_stops(&mut tasks, &earlier);
+        // --pid may name a thread whose QPs needed no second look.
+        for (tid, task) in earlier {
+            tasks.entry(tid).or_insert(Task { stop: None, ..task });
+        }
     }
     devices.retain(|it| !machine.has_gone(&it.link));
 

@@ -125,8 +125,13 @@ impl Story<'_> {
                 return format!("The link of {} went down.", self.device(lead.object))
             }
             Root::Circle(process) => {
-                let (who, count) = (self.who(process), victims + 1);
-                return format!("{who} was the first to keep another waiting, and {count} processes wait in a circle or behind it.");
+                let deed = match (lead.is_starved(), is_now) {
+                    (true, true) => "has no receive posted",
+                    (true, false) => "had no receive posted",
+                    (false, _) => "has not done its part",
+                };
+                let circle = "The waits go round in a circle, and that one began first.";
+                return format!("{} {deed}{waiting}. {circle}", self.who(process));
             }
             Root::Stopped(it, Stop::Signal) => (it, "is stopped".into()),
             Root::Stopped(it, Stop::Debugger) => (it, "is stopped in a debugger".into()),
@@ -225,6 +230,9 @@ impl Story<'_> {
         let (aim, aimed_qpn) = object.aim();
         let qpn = qp(aimed_qpn.or(trouble.peer.object().and_then(|it| it.qpn())));
         match (trouble.peer.process(), object) {
+            (Some(peer), _) if peer == process && !qpn.is_empty() => {
+                format!("{text} -> its own{qpn}")
+            }
             (Some(peer), _) => format!("{text} -> {}{qpn}", self.who(peer)),
             (_, Object::CmId(_, id)) => format!("{text} -> {}", OrDash(id.peer)),
             _ => aim.map_or(text.clone(), |aim| {

@@ -15,7 +15,7 @@ use crate::model::{
     history::{Line, Record},
     host::{Host, Stop},
     objects::CmId,
-    qp::{lid_of, Qp},
+    qp::{lid_of, Qp, GSI_QPN},
 };
 
 /// The two ends of a failed connect are recorded within this many seconds, by clocks that agree.
@@ -156,7 +156,7 @@ impl<'a> World<'a> {
             look.qps
                 .iter()
                 .rev()
-                .find(|it| it.is_gsi() && record.qpn == Some(1))
+                .find(|it| it.is_gsi() && record.qpn == Some(GSI_QPN))
         })?;
         site.had(qp, record).then_some((site, qp))
     }
