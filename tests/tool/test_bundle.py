@@ -12,10 +12,10 @@ import pytest
 
 from harness import history, links, module, rdma, tool, trace
 from harness.job import Job, killed_after
+from harness.scene import wait_failed
 from harness.shell import attempt, run
 from harness.tool import CLOSED, assert_refused, why
 from harness.verbs import WRITE, Device, poll
-from harness.wait import wait_until
 
 BAD_KEY, WR_ID = 0xBAD5EC00, 0x5EC2E7_5EC2E7
 SAVED = Path(__file__).parent / "bundle-v1"
@@ -31,13 +31,13 @@ def bad_write(device):
     requester, responder = device.pair()
     requester.post(WRITE, rkey=BAD_KEY, wr_id=WR_ID)
     poll(requester.send_cq)
-    wait_until(responder.attributes, lambda qp: qp["err_cause"] != "none")
+    wait_failed(responder)
     return requester, responder
 
 
 def test_it_has_what_the_stock_tools_show(device, tmp_path):
     bad_write(device)
-    device.endpoint(srq=device.srq())
+    device.endpoint(srq=device.srq()).connect()
     link, logged = device.link, history.faults(device.link)
     members = bundle(tmp_path / "b.tar.gz", "--keys")
     documents = {name: json.loads(text) for name, text in members.items() if name.endswith("json")}
@@ -68,7 +68,7 @@ def test_it_has_what_the_stock_tools_show(device, tmp_path):
 
 def test_it_has_no_key_and_no_address_unless_asked(device, tmp_path):
     _, responder = bad_write(device)
-    secrets = [hex(it) for it in (BAD_KEY, WR_ID, responder.mr.buf)] + ['key":']
+    secrets = [hex(it) for it in (BAD_KEY, WR_ID, responder.mr.buf)] + ['lkey":', 'rkey":']
     with_keys, without = (
         "".join(bundle(tmp_path / "b.tar.gz", *options).values()).replace("has_keys", "")
         for options in (["--keys"], [])
