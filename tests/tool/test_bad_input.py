@@ -112,6 +112,12 @@ BROKEN = {
     "bad value": (lambda: with_value("drv_idle_ms", "soon"), "bad value for drv_idle_ms"),
     "huge time": (lambda: with_value("drv_idle_ms", str(2**64 - 1)), "bad value for drv_idle_ms"),
     "long name": (lambda: with_value("comm", "x" * 5000), "bad value for comm"),
+    "many devices": (
+        lambda: json.dumps(
+            [{"ifname": f"d{n}", "lqpn": 2, "drv_qp_buf_sz": 4} for n in range(1025)]
+        ).encode(),
+        "more than 1024 devices",
+    ),
     "deep lists": (lambda: b"[" * 1_000_000, "nested deeper than 8"),
     "deep value": (lambda: b'{"a":' * 1_000_000, "nested deeper than 8"),
     "cut bundle": (lambda: BUNDLE.read_bytes()[:1500], "cut short"),

@@ -120,7 +120,7 @@ def test_faults_has_the_fields_of_the_history(link):
 
     lines = run("rdma-dfx", "faults").splitlines()
     assert lines[0].startswith(time.strftime("%FT%TZ dev=", time.gmtime(found[0]["time"])))
-    assert r'comm="a \"b\"\x1b' in lines[0]
+    assert r'comm="a \"b\"\x1b\xe9"' in lines[0]
     time.sleep(2)
     assert run("rdma-dfx", "faults", "--since", "1s") == ""
     assert history.faults(link) == expected

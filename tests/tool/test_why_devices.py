@@ -9,7 +9,7 @@ import pytest
 from pyverbs import enums as e
 
 from generic.siw.common import SERVER, add_link
-from harness import hip08, links, module, tool
+from harness import hip08, links, module, tool, vendor
 from harness.cm import CmId
 from harness.job import Job, killed_after
 from harness.mishaps import MISHAPS
@@ -129,3 +129,19 @@ def test_a_failure_from_before_the_module(bare, open_device):
     poll(mishap.requester.send_cq)
     module.load()
     assert [(it["cause"], it["qpn"]) for it in why()] == [("retry_exceeded", mishap.requester.qpn)]
+
+
+def test_infiniband_without_a_global_route_is_joined_by_lid(loaded):
+    """Each port of the test driver has its number as its LID."""
+
+    def peer(qpn):
+        theirs = model.open().qp().connect(port=2, dlid=1, dest_qpn=qpn)
+        yield theirs.qpn
+
+    with vendor.Model().up() as model:
+        ours = model.open().qp()
+        with Job(peer(ours.qpn)) as job:
+            ours.connect(port=1, dlid=2, dest_qpn=job.step())
+            assert_all_well()
+            os.kill(job.pid, signal.SIGSTOP)
+            only_finding(root="stopped", qpn=ours.qpn, peer=None, peer_pid=job.pid)

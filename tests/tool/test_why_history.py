@@ -96,7 +96,8 @@ def test_a_refused_verb(link, link_pair, name):
         # Libraries find a device's limits so, and only `faults` shows it.
         (fault,) = wait_until(lambda: json.loads(run("rdma-dfx", "faults", "--json")))
         assert tool.has(fault, words)
-        assert_all_well()
+        assert "too large a QP" not in assert_all_well()
+        assert "too large a QP" in assert_all_well("--pid", job.pid)
         return
     found = only_finding(kind="verb_refused", pid=job.pid, dev=link.name, **words)
     for figure, value in expected["info"].items():
@@ -154,3 +155,28 @@ def test_a_failed_nvme_queue_is_named_after_its_qp_has_gone(spare, link, tmp_pat
     found = only_finding(kind="device", root="link_down", dev=spare.name)
     assert {"nvme_rdma", "nvmet_rdma"} <= {it["comm"] for it in found["all"]}
     assert why("--pid", os.getpid()) == []
+
+
+def test_a_killed_process_that_loses_its_mr_before_its_qp_has_no_bad_key(link):
+    """The kernel closes the newest objects first, so those between the two keep the QP alive."""
+
+    def target():
+        device = Device(link)
+        end = device.endpoint()
+        end.connect(dest_qpn=(yield end.qpn))
+        between = [device.cq(1) for _ in range(2000)]
+        mr = device.mr()
+        yield mr.rkey, mr.buf, len(between)
+
+    with Device(link) as device, Job(target(), "target") as job:
+        writer = device.endpoint()
+        writer.connect(dest_qpn=job.step())
+        rkey, va, _ = job.step(writer.qpn)
+        status = e.IBV_WC_SUCCESS
+        os.kill(job.pid, signal.SIGKILL)
+        while status == e.IBV_WC_SUCCESS:
+            writer.post(WRITE, rkey=rkey, va=va)
+            (status,) = poll(writer.send_cq)
+        assert status == e.IBV_WC_REM_ACCESS_ERR
+        found = only_finding(root="killed", cause="rkey_unknown", pid=job.pid, count=2)
+    assert found["text"].startswith(f"target (pid {job.pid}) was killed by signal 9")

@@ -108,6 +108,15 @@ def test_both_ends_of_a_cut_path_are_one_finding(scene):
     assert {it["qpn"] for it in found["all"]} == {one.qpn, other.qpn}
 
 
+def test_two_ends_that_each_have_a_cause_of_their_own_are_two_findings(device):
+    draining, failing = device.pair()
+    draining.move_to(e.IBV_QPS_SQD)
+    draining.post(WRITE)
+    failing.post(WRITE, lkey=0xFFFFFFFF)
+    found = wait_until(why, lambda all: "state" in str(all) and "lkey_unknown" in str(all))
+    assert {it["qpn"] for it in found} == {draining.qpn, failing.qpn}
+
+
 def test_a_peer_that_is_connected_elsewhere(device):
     lost, (taken, third) = device.endpoint(), device.pair()
     lost.connect(taken, psn=0x1000).post(WRITE)

@@ -14,11 +14,10 @@ use anyhow::{bail, ensure, Context, Result};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::diag::quoting::{OrDash, Quoted};
 use crate::live::{self, history::Trace};
 use crate::model::{
     history::{Line, Record},
-    name::Name,
+    name::{Name, Printable},
 };
 use crate::{cli, output, saved};
 
@@ -67,23 +66,11 @@ impl<'a> From<&'a Record> for Fault<'a> {
 fn write_text(out: &mut dyn Write, line: &Line) -> io::Result<()> {
     let time =
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(line.time() as u64));
-    let quoted = |it: Option<Name>| Quoted(it.map_or("", Name::as_str).as_bytes());
     match line {
-        Line::Fault(fault) => writeln!(
-            out,
-            "{time} dev={} kind={} pid={} comm={} qpn={} peer={} peer_qpn={} cause={} detail={} info={}",
-            quoted(fault.device),
-            quoted(fault.kind),
-            OrDash(fault.owner.pid),
-            quoted(fault.owner.comm),
-            OrDash(fault.qpn),
-            OrDash(fault.peer),
-            OrDash(fault.peer_qpn),
-            quoted(fault.cause),
-            quoted(fault.detail),
-            Quoted(fault.info.as_deref().unwrap_or_default().as_bytes()),
-        ),
-        Line::Suppressed { faults, .. } => writeln!(out, "{time} faults left out of a storm: {faults}"),
+        Line::Fault(fault) => writeln!(out, "{time} {}", Printable(&fault.text)),
+        Line::Suppressed { faults, .. } => {
+            writeln!(out, "{time} faults left out of a storm: {faults}")
+        }
         Line::Closing(_) => Ok(()),
     }
 }

@@ -29,6 +29,8 @@ pub struct Record {
     pub detail: Option<Name>,
     pub info: Option<String>,
     pub signal: Option<u32>,
+    /// A fault's fields after its time, as the module has written them.
+    pub text: String,
 }
 
 impl Record {
@@ -110,7 +112,10 @@ impl Line {
         match text {
             _ if text.starts_with(Closing::MARK) => Some(Self::Closing(record)),
             _ if text.starts_with(SUPPRESSED_MARK) => Some(Self::Suppressed { time, faults }),
-            _ => record.kind.is_some().then_some(Self::Fault(record)),
+            _ => {
+                record.text = text.splitn(3, ' ').nth(2)?.into();
+                record.kind.is_some().then_some(Self::Fault(record))
+            }
         }
     }
 

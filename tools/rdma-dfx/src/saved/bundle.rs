@@ -11,7 +11,7 @@ use anyhow::{anyhow, ensure, Context, Result};
 use flate2::read::MultiGzDecoder;
 use serde::{de::DeserializeOwned, Deserialize, Serialize};
 
-use super::{check_size, json, MOST_BYTES};
+use super::{check_devices, check_size, json, MOST_BYTES};
 use crate::model::{
     field::{FromFields, LONGEST_MS},
     history::Line,
@@ -120,6 +120,10 @@ impl Members {
 
     fn json<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
         self.parse(name, |bytes| {
+            ensure!(
+                bytes.len() <= 32 << 20,
+                "it has more than 32 MiB, which is the limit"
+            );
             Ok(serde_json::from_slice(&json::utf8(bytes)?)?)
         })
     }
@@ -153,6 +157,7 @@ impl Members {
                 },
             );
         }
+        check_devices(looks.len())?;
         self.dump::<Qp>(
             &member("qp", number),
             &mut looks,

@@ -24,6 +24,17 @@ use crate::model::{
 /// No file is read that is longer, or that unpacks to more.
 const MOST_BYTES: u64 = 512 << 20;
 
+/// A machine may have no more devices, as each is compared with each.
+const MOST_DEVICES: usize = 1024;
+
+fn check_devices(count: usize) -> Result<()> {
+    ensure!(
+        count <= MOST_DEVICES,
+        "it has more than {MOST_DEVICES} devices, which is the limit"
+    );
+    Ok(())
+}
+
 fn check_size(bytes: u64, verb: &str) -> Result<()> {
     ensure!(
         bytes <= MOST_BYTES,
@@ -71,6 +82,7 @@ fn dumped_host(path: &Path, bytes: Vec<u8>) -> Result<Host> {
     for qp in qps {
         if let Some(device) = qp.common.device {
             looks.entry(device).or_default().qps.push(qp);
+            check_devices(looks.len())?;
         }
     }
     let devices = looks.into_iter().map(|(ifname, mut look)| {

@@ -212,7 +212,9 @@ impl<'a> Blame<'a> {
             peer.object()
                 .filter(|_| !matches!(peer, Peer::Stranger(..)))?,
         )?;
-        (rank(theirs)? < rank(index)?).then_some(Step::To(theirs))
+        // Two ends that each know their own cause have two faults.
+        let ours = rank(index).filter(|it| it.0 > 0)?;
+        (rank(theirs)? < ours).then_some(Step::To(theirs))
     }
 
     /// What the process at the other end has done, or left undone.

@@ -4,8 +4,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{loss, story::counted, trouble::Site, world::World};
-use crate::diag::cause::Cause;
+use super::{
+    loss,
+    story::counted,
+    trouble::{Process, Site},
+    world::World,
+};
+use crate::diag::{cause::Cause, fault::FaultKind};
 use crate::model::{history::Line, name::Name, qp::Qp};
 
 /// A gap that concerns these hosts or devices, of which a few are named.
@@ -101,4 +106,21 @@ pub fn undated_drops(world: &World<'_>) -> Option<String> {
         .iter()
         .flat_map(|it| loss::stray_drops_ever(&it.device.look));
     gap(counters, "{} counted drops at some earlier time")
+}
+
+/// A refusal that is no finding, although it may be what the reader of one process is after.
+pub fn routine_refusal(world: &World<'_>, is_wanted: impl Fn(Process) -> bool) -> Option<String> {
+    let is_refused = |host: usize| {
+        let mut faults = world.recent(host).filter_map(Line::fault);
+        faults.any(|it| {
+            it.is_routine()
+                && it.is(FaultKind::VerbRefused)
+                && is_wanted(Process {
+                    host,
+                    owner: it.owner,
+                })
+        })
+    };
+    let text = "it asked for too large a QP, as healthy libraries do too: see `rdma-dfx faults`";
+    (0..world.hosts.len()).any(is_refused).then(|| text.into())
 }

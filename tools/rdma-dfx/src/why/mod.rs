@@ -114,6 +114,11 @@ pub fn run(options: &cli::Why) -> Result<ExitCode> {
         gaps.iter().for_each(output::warn);
     } else {
         gaps.extend(gaps::inherent(&world));
+        gaps.extend(
+            options
+                .pid
+                .and_then(|_| gaps::routine_refusal(&world, is_wanted)),
+        );
         output::print(|out| match &stories[..] {
             [] => writeln!(out, "{}", Printable(&all_clear(&world, is_wanted, gaps))),
             _ => write_findings(out, &stories, &gaps),
