@@ -38,6 +38,12 @@ pub(crate) fn wall_seconds() -> i64 {
     unsafe { sys::ktime_get_real_seconds() }
 }
 
+/// The milliseconds since 1970.
+pub(crate) fn wall_milliseconds() -> i64 {
+    // SAFETY: It can be called anywhere but in an NMI.
+    unsafe { kernel::bindings::ktime_get_real() / 1_000_000 }
+}
+
 /// The monotonic clock, in nanoseconds.
 pub(crate) fn nanoseconds() -> i64 {
     // SAFETY: It can be called anywhere but in an NMI.

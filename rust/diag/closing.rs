@@ -12,8 +12,8 @@ use super::{
 
 /// A connected QP that is being destroyed or reset. That is no fault, as every program does it.
 pub(crate) struct Closing {
-    /// The seconds since 1970.
-    pub(crate) time: i64,
+    /// The milliseconds since 1970. A fault's seconds cannot tell which of two ends went first.
+    pub(crate) time_ms: i64,
     /// The device's name, up to the first NUL.
     pub(crate) device: [u8; 64],
     pub(crate) user: User,
@@ -22,11 +22,13 @@ pub(crate) struct Closing {
     pub(crate) peer_qpn: Option<u32>,
     /// What its process is dying of.
     pub(crate) signal: Option<u32>,
+    /// How long ago it has left for ERR, if we saw that.
+    pub(crate) err_ms: Option<u64>,
 }
 
 impl Closing {
     /// No line is longer, even if every byte of its names is escaped.
-    pub(crate) const LONGEST: usize = 576;
+    pub(crate) const LONGEST: usize = 640;
 
     /// How each line begins.
     pub(crate) const MARK: &'static str = "dfx_qp_closed: ";
@@ -36,9 +38,10 @@ impl Display for Closing {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{}time={} dev={} pid={} comm={} qpn={} peer={} peer_qpn={} signal={}",
+            "{}time={} ms={} dev={} pid={} comm={} qpn={} peer={} peer_qpn={} signal={} err_ms={}",
             Self::MARK,
-            self.time,
+            self.time_ms / 1000,
+            self.time_ms % 1000,
             Quoted::until_nul(&self.device),
             OrDash(self.user.pid),
             Quoted::until_nul(&self.user.name),
@@ -46,6 +49,7 @@ impl Display for Closing {
             self.peer,
             OrDash(self.peer_qpn),
             OrDash(self.signal),
+            OrDash(self.err_ms),
         )
     }
 }

@@ -45,16 +45,18 @@ impl Closings {
 /// Notes a QP that is about to be destroyed or reset, if it has a peer.
 pub(super) fn note<B: Backend>(qp: Qp<'_, B::Driver>) {
     Rcu::read(|rcu| {
-        let peer = B::peer(qp, &B::qps().get(qp.address(), rcu)?.tracking);
+        let watch = B::qps().get(qp.address(), rcu)?;
+        let peer = B::peer(qp, &watch.tracking);
         let (address, instance) = (peer.address?, INSTANCE.get(rcu)?);
         let closing = Closing {
-            time: clock::wall_seconds(),
+            time_ms: clock::wall_milliseconds(),
             device: qp.device().name(),
             user: qp.user(),
             qpn: qp.number(),
             peer: address,
             peer_qpn: peer.qpn,
             signal: qp.owners_deadly_signal(),
+            err_ms: watch.err_ms(),
         };
         let line = Text::<{ Closing::LONGEST }>::new(format_args!("{closing}"))?;
         instance.write_line(line.as_c_str());

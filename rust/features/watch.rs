@@ -97,6 +97,12 @@ impl<T> QpWatch<T> {
         Ok(Self { tracking, books })
     }
 
+    /// The milliseconds since it left for ERR, if we saw that.
+    pub(super) fn err_ms(&self) -> Option<u64> {
+        let seen = self.failure().as_ref()?.seen?;
+        Some(seen.tick.elapsed_ms())
+    }
+
     /// Counts a packet that leaves. It works in any context.
     #[inline(always)]
     pub(crate) fn count_sent(&self, len: u32) {

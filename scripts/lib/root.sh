@@ -44,6 +44,7 @@ make_cross_root() {
 	bootstrap "$1" --variant=apt --architectures="amd64,$2" \
 		--include="$3,build-essential,debhelper,crossbuild-essential-$2,libstd-rust-dev:$2"
 	mkdir "$CACHE/$1"/{cache,src}
+	touch "$CACHE/$1/etc/hosts"
 }
 
 # Only unpacked: running foreign maintainer scripts would need binfmt_misc on the host.

@@ -148,13 +148,15 @@ def test_only_a_connected_qp_leaves_a_note_and_no_fault(link, end, signal):
 
     with Job(steps(), "two words") as job:
         qpn = job.step()
+        began = time.time()
         getattr(job, end)()
     (note,) = (
         it.partition("dfx_qp_closed: ")[2]
         for it in CLOSED.read_text().split("\n#")[-1].split("\n")[1:-1]
     )
     fields = trace.fields(note)
-    assert abs(fields.pop("time") - time.time()) < 30
+    assert began - 0.001 <= fields.pop("time") + fields.pop("ms") / 1000 <= time.time()
+    assert fields.pop("err_ms") is None
     peer = {"peer": f"::ffff:{link.silent_address}", "peer_qpn": 77, "signal": signal}
     assert fields == {"dev": link.name, "pid": job.pid, "comm": "two words", "qpn": qpn, **peer}
     assert history.faults(link) == []

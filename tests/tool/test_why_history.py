@@ -85,6 +85,29 @@ def test_a_peer_that_is_killed_long_after_it_fell_silent_is_not_the_cause(link_p
         only_finding(kind="qp_stuck", detail="never_answered", root=None, peer_pid=far.pid)
 
 
+@pytest.mark.parametrize("first", ["the peer", "the path"])
+def test_status_12_and_a_kill_in_one_second(link_pair, first):
+    def end(link, other):
+        made = Device(link).endpoint()
+        made.connect(address=other.address, dest_qpn=(yield made.qpn), timeout=12, retry_cnt=2)
+        yield
+        made.post(WRITE)
+        yield poll(made.send_cq)
+
+    with Job(end(NEAR, FAR)) as near, Job(end(FAR, NEAR)) as far:
+        join(near, far)
+        with NEAR.netem("loss", "100%" if first == "the path" else "0%"):
+            time.sleep(1.05 - time.time() % 1)
+            if first == "the peer":
+                far.kill()
+            assert near.step() == [e.IBV_WC_RETRY_EXC_ERR]
+            time.sleep(0.02)
+            far.kill()
+            near.kill()
+    root = "killed" if first == "the peer" else None
+    only_finding(cause="retry_exceeded", pid=near.pid, peer_pid=far.pid, root=root)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_a_refused_verb(link, link_pair, name):
     def steps():

@@ -18,6 +18,8 @@ const SUPPRESSED_MARK: &str = "dfx_suppressed: ";
 pub struct Record {
     /// The seconds since 1970.
     pub time: i64,
+    /// Only a closing has the millisecond, the signal and `err_ms`.
+    pub ms: Option<u16>,
     pub device: Option<Name>,
     /// A closing has none.
     pub kind: Option<Name>,
@@ -29,14 +31,15 @@ pub struct Record {
     pub detail: Option<Name>,
     pub info: Option<String>,
     pub signal: Option<u32>,
+    pub err_ms: Option<u64>,
     /// A fault's fields after its time, as the module has written them.
     pub text: String,
 }
 
 impl Record {
-    /// The middle of the second in which it was written.
+    /// When it was written, or else the middle of that second.
     pub fn time_ms(&self) -> i64 {
-        self.time * 1000 + 500
+        self.time * 1000 + i64::from(self.ms.unwrap_or(500))
     }
 
     pub fn is(&self, kind: FaultKind) -> bool {
@@ -104,6 +107,8 @@ impl Line {
                 "detail" => record.detail = Some(word()?),
                 "info" => record.info = Some(value.escape_ascii().to_string()),
                 "signal" => record.signal = Some(text.parse().ok()?),
+                "ms" => record.ms = Some(text.parse().ok()?),
+                "err_ms" => record.err_ms = Some(text.parse().ok()?),
                 "faults" => faults = text.parse().ok()?,
                 _ => {}
             }

@@ -229,7 +229,8 @@ mod tests {
             let (count, name) = (count >> shift, Name::new(name));
             let rate = Some(count);
             let wait = Some((count, Name::new("rnr_retry_exceeded")));
-            let load = Load { tx_bytes: rate, rx_bytes: rate, resends: rate, rtt_us: Some(rtt_us), wait };
+            let rtt_us = Some(rtt_us);
+            let load = Load { tx_bytes: rate, rx_bytes: rate, resends: rate, rtt_us, wait };
             let shown = line(&ascii(Some(name)), "16777215", &load.cells());
             prop_assert!(shown.is_ascii() && shown.len() <= 80, "{shown}");
         }

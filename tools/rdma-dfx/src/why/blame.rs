@@ -10,6 +10,7 @@ use super::{
 };
 use crate::diag::{
     cause::{Cause, Detail},
+    connection::CmReason,
     fault::{DeviceTrouble, FaultKind},
     words::Word,
 };
@@ -18,7 +19,7 @@ use crate::model::{history::Record, host::Stop, name::Name, qp::GSI_QPN};
 /// A process's own trouble explains what it has left undone only within this time.
 const RELATED_MS: i64 = 60_000;
 
-/// The history has whole seconds, and two hosts' clocks differ a little.
+/// Most faults are known only to the second.
 const SLACK_MS: i64 = 2_000;
 
 /// Where a chain of troubles ends.
@@ -77,32 +78,56 @@ pub struct Blame<'a> {
     beside: HashMap<(usize, Option<Name>, Option<u32>), usize>,
 }
 
-/// How little a trouble tells of why its connection has broken. The other end may know better.
-fn vagueness(trouble: &Trouble<'_>) -> Option<u8> {
-    let is_telling = trouble.detail.and_then(Name::word) == Some(Detail::LargerThanAcked);
-    let is_active = || matches!(trouble.object, Object::Record(_, it) if it.figure("side") == Some("active".to_owned()));
-    Some(match trouble.kind {
-        _ if trouble.is_starved() && trouble.kind == Kind::QpStuck => return None,
-        Kind::QpWaiting => 5,
-        Kind::PacketLoss => 6,
-        Kind::PacketsDropped | Kind::ProcessStopped => return None,
-        Kind::CmWaiting => u8::from(trouble.needs_peer()),
-        // The end that connects is the one to complain, but only the other knows these reasons.
-        _ if trouble.is(FaultKind::CmFailed) => match trouble.detail.map(Name::as_str) {
-            _ if is_active() => 1,
-            Some("not_accepted" | "no_route") => 0,
-            _ => 2,
-        },
-        _ if trouble.is_unanswered() => {
-            if is_telling {
-                3
-            } else {
-                4
+/// How much a trouble tells of why its connection has broken, from the most to the least.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Insight {
+    /// It has a cause of its own.
+    Cause,
+    /// It is the end that wanted the connection.
+    Complaint,
+    Refusal,
+    /// It is unanswered, and knows which packets are.
+    Pattern,
+    Silence,
+    Idleness,
+    Loss,
+}
+
+/// It is `None` if the trouble is with a process, or with no connection.
+fn insight(trouble: &Trouble<'_>) -> Option<Insight> {
+    let is_active = |fault: &Record| fault.figures().any(|it| it == ("side", "active"));
+    Some(match (trouble.kind, trouble.object) {
+        (Kind::QpStuck, _) if trouble.is_starved() => return None,
+        (Kind::PacketsDropped | Kind::ProcessStopped, _) => return None,
+        (Kind::QpWaiting, _) => Insight::Idleness,
+        (Kind::PacketLoss, _) => Insight::Loss,
+        (Kind::CmWaiting, _) if trouble.needs_peer() => Insight::Complaint,
+        (_, Object::Record(_, fault)) if trouble.is(FaultKind::CmFailed) => {
+            match trouble.detail.and_then(Name::word) {
+                _ if is_active(fault) => Insight::Complaint,
+                // Only the listening end knows these two.
+                Some(CmReason::NotAccepted | CmReason::NoRoute) => Insight::Cause,
+                _ => Insight::Refusal,
             }
         }
-        _ if trouble.is_refused() => 2,
-        _ => 0,
+        _ if trouble.is_unanswered() => match trouble.detail.and_then(Name::word) {
+            Some(Detail::LargerThanAcked) => Insight::Pattern,
+            _ => Insight::Silence,
+        },
+        _ if trouble.is_refused() => Insight::Refusal,
+        _ => Insight::Cause,
     })
+}
+
+fn is_link_down(trouble: &Trouble<'_>) -> bool {
+    match trouble.object {
+        // Linux 7.2 leaves rxe's QPs running, and so does most hardware.
+        Object::Qp(site, qp) if trouble.kind == Kind::QpStuck => {
+            trouble.is_unanswered() && site.device.is_down(qp.port)
+        }
+        _ if trouble.is(FaultKind::Device) => trouble.has_cause(DeviceTrouble::PortDown.word()),
+        _ => trouble.failure() == Some(Cause::LinkDown),
+    }
 }
 
 impl<'a> Blame<'a> {
@@ -118,7 +143,7 @@ impl<'a> Blame<'a> {
             let last = last_fault_ms
                 .entry(trouble.object.process())
                 .or_insert(i64::MIN);
-            *last = trouble.seen_ms().max(*last);
+            *last = trouble.seen_ms.max(*last);
         }
         for (index, trouble) in troubles {
             let process = trouble.object.process();
@@ -132,7 +157,7 @@ impl<'a> Blame<'a> {
             if trouble.kind.is_hang() {
                 excuses.hang = first(excuses.hang);
             } else if trouble.kind.fault().is_some()
-                && trouble.seen_ms() + RELATED_MS >= last_fault_ms[&process]
+                && trouble.seen_ms + RELATED_MS >= last_fault_ms[&process]
             {
                 excuses.fault = first(excuses.fault);
             }
@@ -148,7 +173,7 @@ impl<'a> Blame<'a> {
         blame
     }
 
-    /// Of a process's troubles, one with a peer that cannot answer comes first, and then the oldest.
+    /// A trouble with a peer that cannot answer comes first, and then the oldest.
     fn precedence(&self, index: usize) -> (bool, bool, i64) {
         let trouble = &self.survey.troubles[index];
         let is_stopped = trouble
@@ -176,9 +201,6 @@ impl<'a> Blame<'a> {
     /// What explains a trouble on its own host.
     fn at_home(&self, trouble: &Trouble<'_>) -> Option<Step> {
         let (process, device) = (trouble.object.process(), trouble.object.device());
-        let is_link_down = trouble.failure() == Some(Cause::LinkDown)
-            || trouble.is(FaultKind::Device) && trouble.has_cause(DeviceTrouble::PortDown.word())
-            || matches!(trouble.object, Object::Qp(site, qp) if trouble.kind == Kind::QpStuck && trouble.is_unanswered() && site.device.is_down(qp.port));
         let beside = |qpn| {
             self.beside
                 .get(&(process.host, device, qpn))
@@ -186,7 +208,7 @@ impl<'a> Blame<'a> {
                 .map(Step::To)
         };
         let root = match (trouble.kind, trouble.object) {
-            _ if is_link_down => Root::LinkDown(process.host, device),
+            _ if is_link_down(trouble) => Root::LinkDown(process.host, device),
             (Kind::CmWaiting, _) if trouble.needs_peer() => return beside(Some(GSI_QPN)),
             _ if trouble.is(FaultKind::CqOverflow) => return beside(trouble.object.qpn()),
             (Kind::ProcessStopped | Kind::CqUnpolled | Kind::CmWaiting, _) => {
@@ -205,7 +227,7 @@ impl<'a> Blame<'a> {
     fn at_other_end(&self, index: usize) -> Option<Step> {
         let rank = |index: usize| {
             let trouble = &self.survey.troubles[index];
-            Some((vagueness(trouble)?, trouble.began_ms, index))
+            Some((insight(trouble)?, trouble.began_ms, index))
         };
         let peer = self.survey.troubles[index].peer;
         let theirs = self.survey.trouble_of(
@@ -213,7 +235,7 @@ impl<'a> Blame<'a> {
                 .filter(|_| !matches!(peer, Peer::Stranger(..)))?,
         )?;
         // Two ends that each know their own cause have two faults.
-        let ours = rank(index).filter(|it| it.0 > 0)?;
+        let ours = rank(index).filter(|it| it.0 != Insight::Cause)?;
         (rank(theirs)? < ours).then_some(Step::To(theirs))
     }
 
@@ -263,15 +285,15 @@ impl<'a> Blame<'a> {
         let (excuses, troubles) = (self.excuses.get(&process)?, &self.survey.troubles);
         let hang = excuses
             .hang
-            .filter(|&it| waiting.kind.is_hang() || troubles[it].began_ms <= waiting.seen_ms());
+            .filter(|&it| waiting.kind.is_hang() || troubles[it].began_ms <= waiting.seen_ms);
         hang.or(excuses.fault.filter(|&it| {
             let fault = &troubles[it];
             let is_in_time = fault.began_ms <= waiting.began_ms + SLACK_MS
-                || fault.is(FaultKind::QpAbandoned) && fault.began_ms <= waiting.seen_ms();
+                || fault.is(FaultKind::QpAbandoned) && fault.began_ms <= waiting.seen_ms;
             // Programs get over most refusals, though not one of the very QP that is waited for.
             let matters = !fault.is(FaultKind::VerbRefused)
                 || fault.object.qpn().is_some() && fault.object.qpn() == waiting.object.aim().1;
-            is_in_time && matters && fault.seen_ms() + RELATED_MS >= waiting.began_ms
+            is_in_time && matters && fault.seen_ms + RELATED_MS >= waiting.began_ms
         }))
     }
 
@@ -290,8 +312,7 @@ impl<'a> Blame<'a> {
                     Some(FaultKind::QpAbandoned) => fault.is_unanswered(),
                     _ => matches!(closing.signal, None | Some(SIGABRT)),
                 };
-                is_grave
-                    && (-SLACK_MS..=RELATED_MS).contains(&(closing.time_ms() - fault.seen_ms()))
+                is_grave && (-SLACK_MS..=RELATED_MS).contains(&(closing.time_ms() - fault.seen_ms))
             });
         fault.map_or(Step::End(Root::Gone(process, closing.signal)), Step::To)
     }
@@ -299,6 +320,9 @@ impl<'a> Blame<'a> {
 
 /// The closing of a trouble's peer, if that came first and so explains it.
 fn closing_behind<'a>(trouble: &Trouble<'a>) -> Option<&'a Record> {
+    /// A live peer that has no receive is heard again after 655 ms at most.
+    const LONGEST_RNR_PAUSE_MS: i64 = 750;
+
     let Peer::Past {
         closing: Some(closing),
         ..
@@ -310,21 +334,18 @@ fn closing_behind<'a>(trouble: &Trouble<'a>) -> Option<&'a Record> {
         Object::Qp(site, qp) => qp.heard_ms.map(|ms| site.ago(ms)),
         Object::Record(_, fault) => fault
             .figure::<u32>("heard_ms")
-            .map(|ms| fault.time_ms() - i64::from(ms)),
+            .map(|ms| trouble.seen_ms - i64::from(ms)),
         _ => None,
     };
-    // A peer that was silent long before it ended is a victim of the same fault.
-    let answered_to_the_last =
-        closing.time_ms() <= trouble.began_ms.max(heard_ms.unwrap_or(i64::MIN)) + SLACK_MS;
+    // A peer that was silent for a while before it ended is a victim of the same fault.
+    let silent_since = heard_ms
+        .map_or(i64::MIN, |ms| ms + LONGEST_RNR_PAUSE_MS)
+        .max(trouble.began_ms);
+    let was_first = closing.time_ms() <= silent_since.min(trouble.seen_ms);
     let is_explained = match trouble.kind {
         Kind::QpWaiting => true,
-        Kind::QpStuck => answered_to_the_last,
-        // The second in which a QP has failed cannot be told from that of its peer's end.
-        _ => {
-            trouble.is_unanswered()
-                && answered_to_the_last
-                && closing.time_ms() <= trouble.seen_ms() + 500
-        }
+        Kind::QpStuck => was_first,
+        _ => was_first && trouble.is_unanswered(),
     };
     is_explained.then_some(closing)
 }

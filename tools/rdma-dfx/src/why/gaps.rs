@@ -5,8 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::{
+    evidence::counted,
     loss,
-    story::counted,
     trouble::{Process, Site},
     world::World,
 };

@@ -33,11 +33,7 @@ struct Member {
 
 impl Member {
     fn new(world: &World<'_>, trouble: &Trouble<'_>) -> Self {
-        let (process, peer, (address, qpn)) = (
-            trouble.object.process(),
-            trouble.peer.process(),
-            trouble.object.aim(),
-        );
+        let (process, peer) = (trouble.object.process(), trouble.peer.process());
         Self {
             host: world.hosts[process.host].name,
             dev: trouble.object.device(),
@@ -47,8 +43,8 @@ impl Member {
             kind: trouble.kind.name(),
             cause: trouble.cause,
             detail: trouble.detail,
-            peer: address.filter(|&it| lid_of(it).is_none()),
-            peer_qpn: qpn.or(trouble.peer.object().and_then(|it| it.qpn())),
+            peer: trouble.object.aim().0.filter(|&it| lid_of(it).is_none()),
+            peer_qpn: trouble.peer_qpn(),
             peer_pid: peer.and_then(|it| it.owner.pid),
             peer_comm: peer.and_then(|it| it.owner.comm),
             peer_host: peer.map(|it| world.hosts[it.host].name),

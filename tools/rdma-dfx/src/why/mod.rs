@@ -6,6 +6,7 @@
 //! leads from one trouble to the next, and [`findings`] folds those whose chains end alike.
 
 mod blame;
+mod evidence;
 mod findings;
 mod gaps;
 mod json;
@@ -25,12 +26,7 @@ use std::{
 
 use anyhow::Result;
 
-use self::{
-    story::{counted, Story},
-    survey::Survey,
-    trouble::Process,
-    world::World,
-};
+use self::{evidence::counted, story::Story, survey::Survey, trouble::Process, world::World};
 use crate::model::name::Printable;
 use crate::{cli, output, saved};
 

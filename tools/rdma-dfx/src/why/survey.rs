@@ -30,7 +30,11 @@ fn verdict<'a>(site: Site<'a>, qp: &'a Qp) -> Option<Trouble<'a>> {
     let object = Object::Qp(site, qp);
     let failed_ms = site.ago(qp.err_ms.unwrap_or(qp.now.watched_ms));
     if qp.is_gsi() && qp.state == Some(QpState::Error) {
-        return Some(Trouble::new(object, Kind::GsiFailed, qp.cause, failed_ms));
+        let failed = Trouble::new(object, Kind::GsiFailed, qp.cause, failed_ms);
+        return Some(Trouble {
+            seen_ms: failed_ms,
+            ..failed
+        });
     }
     if let Some(cause) = qp.failure() {
         let failed = Trouble::new(
@@ -41,6 +45,7 @@ fn verdict<'a>(site: Site<'a>, qp: &'a Qp) -> Option<Trouble<'a>> {
         );
         return Some(Trouble {
             detail: qp.err_detail,
+            seen_ms: failed_ms,
             ..failed
         });
     }
@@ -159,9 +164,11 @@ impl<'a> Survey<'a> {
             .figure("idle_ms")
             .or(fault.figure("waited_ms"))
             .unwrap_or(0);
-        let began_ms = fault.time_ms() - i64::from(waited_ms);
+        let seen_ms = self.world.moment_of(host, fault);
+        let began_ms = seen_ms - i64::from(waited_ms);
         self.add(Trouble {
             detail: fault.detail,
+            seen_ms,
             ..Trouble::new(object, Kind::Fault(kind), fault.cause, began_ms)
         });
     }

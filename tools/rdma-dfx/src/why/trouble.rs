@@ -216,6 +216,8 @@ pub struct Trouble<'a> {
     pub detail: Option<Name>,
     /// When it began, in milliseconds since 1970.
     pub began_ms: i64,
+    /// When it was last known to go on. For a failure, that is when it began.
+    pub seen_ms: i64,
     /// How many packets, or finished QPs, stand behind the verdict.
     pub count: u64,
     pub peer: Peer<'a>,
@@ -234,6 +236,7 @@ impl<'a> Trouble<'a> {
             cause: cause.into(),
             detail: None,
             began_ms,
+            seen_ms: object.site().map_or(began_ms, |it| it.time_ms),
             count: 0,
             peer: Peer::Unknown,
         }
@@ -262,13 +265,9 @@ impl<'a> Trouble<'a> {
         self.detail?.word()
     }
 
-    /// When it was last known to go on.
-    pub fn seen_ms(&self) -> i64 {
-        match self.object {
-            Object::Record(_, record) => record.time_ms(),
-            _ if self.is(FaultKind::QpFailed) => self.began_ms,
-            other => other.site().map_or(self.began_ms, |it| it.time_ms),
-        }
+    /// The number of the QP at the other end.
+    pub fn peer_qpn(&self) -> Option<u32> {
+        self.object.aim().1.or_else(|| self.peer.object()?.qpn())
     }
 
     /// Whether its peer has answered that it has no receive.

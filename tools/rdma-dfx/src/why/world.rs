@@ -145,6 +145,26 @@ impl<'a> World<'a> {
         self.by_address.get(&address).map_or(&[], Vec::as_slice)
     }
 
+    /// When a fault came, by the note that its QP has left. Otherwise it is the start of its
+    /// second, so that nothing within that second is taken for its cause.
+    pub fn moment_of(&self, host: usize, fault: &Record) -> i64 {
+        /// The seconds and `err_ms` are each up to a tick off.
+        const TICKS_MS: i64 = 25;
+
+        let second = fault.time * 1000;
+        let records = fault
+            .qpn
+            .zip(fault.peer_qpn)
+            .and_then(|it| self.by_numbers.get(&it));
+        let notes = records.into_iter().flatten().filter(|(at, it)| {
+            (*at, it.device, it.owner) == (host, fault.device, fault.owner) && it.ms.is_some()
+        });
+        let mut moments =
+            notes.map(|(_, it)| it.time_ms().saturating_sub_unsigned(it.err_ms.unwrap_or(0)));
+        let fits = |it: &i64| (second - TICKS_MS..second + 1000 + TICKS_MS).contains(it);
+        moments.find(fits).unwrap_or(second)
+    }
+
     /// The QP that a record is about, if that still exists.
     pub fn qp_of(&self, host: usize, record: &Record) -> Option<(Site<'a>, &'a Qp)> {
         let first = self.sites.partition_point(|it| it.host < host);
