@@ -32,7 +32,7 @@ pub enum Root {
     Gone(Process, Option<u32>),
     /// It runs and waits for nobody, and does not do its part.
     Idle(Process, Omission),
-    /// The waits go round, and the oldest is for this process.
+    /// The waits go round, and this process has started that.
     Circle(Process),
     /// This host's device has lost its link.
     LinkDown(usize, Option<Name>),
@@ -288,8 +288,14 @@ impl<'a> Blame<'a> {
             .filter(|&it| waiting.kind.is_hang() || troubles[it].began_ms <= waiting.seen_ms);
         hang.or(excuses.fault.filter(|&it| {
             let fault = &troubles[it];
-            let is_in_time = fault.began_ms <= waiting.began_ms + SLACK_MS
-                || fault.is(FaultKind::QpAbandoned) && fault.began_ms <= waiting.seen_ms;
+            // A QP that has given up on its peer was holding the process up before that.
+            let has_waited = fault.is(FaultKind::QpAbandoned) || fault.needs_peer();
+            let latest_ms = if has_waited {
+                waiting.seen_ms
+            } else {
+                waiting.began_ms
+            };
+            let is_in_time = fault.began_ms <= latest_ms + SLACK_MS;
             // Programs get over most refusals, though not one of the very QP that is waited for.
             let matters = !fault.is(FaultKind::VerbRefused)
                 || fault.object.qpn().is_some() && fault.object.qpn() == waiting.object.aim().1;

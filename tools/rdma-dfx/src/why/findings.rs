@@ -11,7 +11,7 @@ use std::{
 use super::{
     blame::{Blame, Root, Step},
     survey::Survey,
-    trouble::{Kind, Object, Process, Trouble},
+    trouble::{Kind, Object, Peer, Process, Trouble},
 };
 use crate::diag::fault::FaultKind;
 use crate::model::name::Name;
@@ -24,12 +24,31 @@ struct Ending {
     root: Root,
 }
 
-/// Of troubles that lead to each other, the oldest is taken to have started it.
+/// By how long the peer of a waiting QP had stopped receiving before it got stuck itself.
+///
+/// Both times are of one host, so this holds even if the hosts' clocks do not agree.
+fn head_start_ms(waiting: &Trouble<'_>, peers_own: &Trouble<'_>) -> Option<i64> {
+    match waiting.peer {
+        Peer::Live(Object::Qp(site, qp)) if qp.now.sq_used == 0 && qp.now.rx_pkts > 0 => {
+            Some(peers_own.began_ms - site.ago(qp.idle_ms?))
+        }
+        _ => None,
+    }
+}
+
+/// Each of these troubles leads to the next. A victim stops receiving because it is stuck, and the
+/// one that has started it all did so before. Where that cannot be told, the oldest wait counts.
 fn close_circle(troubles: &[Trouble<'_>], circle: &[usize]) -> Option<Ending> {
-    let last = circle
-        .iter()
-        .copied()
-        .min_by_key(|&it| (troubles[it].began_ms, it))?;
+    let links = circle.iter().zip(circle.iter().cycle().skip(1));
+    let head_starts =
+        links.map(|(&at, &next)| Some((head_start_ms(&troubles[at], &troubles[next])?, at)));
+    let last = match head_starts.collect::<Option<Vec<_>>>() {
+        Some(head_starts) => head_starts.into_iter().max()?.1,
+        None => circle
+            .iter()
+            .copied()
+            .min_by_key(|&it| (troubles[it].began_ms, it))?,
+    };
     let all_wait = circle
         .iter()
         .all(|&it| !troubles[it].is(FaultKind::QpFailed) && troubles[it].needs_peer());

@@ -20,7 +20,7 @@ use crate::model::{
 /// A finding shows no more of its troubles than this.
 const MOST_LINES: usize = 8;
 
-const CIRCLE: &str = " The waits go round in a circle, and that one began first.";
+const CIRCLE: &str = " The waits go round in a circle, and most likely began with it.";
 const FETCH: &str = "Run `rdma-dfx bundle` on both hosts, and `why` on the two files.";
 
 pub struct Story<'a> {
