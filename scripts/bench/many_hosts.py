@@ -34,7 +34,7 @@ def write_host(members: dict[str, bytes], number: int, path: Path) -> None:
 
 def measure(paths: list[Path], state: str) -> None:
     # A child's peak would include what it inherits from us, if no small program stood between.
-    command = ["busybox", "time", "-f", "%U %S %M", TOOL, "why", *paths]
+    command: list[str | Path] = ["busybox", "time", "-f", "%U %S %M", TOOL, "why", *paths]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     expected = f"{10000 * len(paths)} QPs of" if state == "stuck" else "No problem found"
     if not done.stdout.startswith(expected):
