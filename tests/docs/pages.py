@@ -9,7 +9,7 @@ from harness.shell import attempt
 
 TOP = Path(__file__).parents[2]
 PAGES = sorted([*TOP.glob("README.md"), *TOP.glob("Documentation/*.md")])
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^ *```([\w-]*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^[#$] (?:sudo )?", re.MULTILINE)
 # Fields whose value differs from run to run. The page's value only gives its form.
 NUMBERED = "pid|ctxn|mrn|cqn"

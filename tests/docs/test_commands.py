@@ -7,7 +7,8 @@ as root, in the page's order, against the scene of conftest.py, and hns_0 too if
 it. It must end by itself and succeed, and print each line that the page shows. There `...` stands
 for any fields, and those that pages.py lists as varying may have another value.
 
-A ```sh block is set-up for the reader's own machine, and is not run. No other block may use TOOLS.
+A ```sh block is set-up for the reader's own machine, and is not run. The README's ```shell-session
+blocks are output of scripts/demo, which checks them. No other block may use TOOLS.
 """
 
 import pytest
@@ -18,7 +19,8 @@ from .pages import BLOCK, PAGES, TOOLS, assert_commands_work, examples, missing_
 def test_no_command_escapes_by_its_kind_of_block():
     for page in PAGES:
         for language, block in BLOCK.findall(page.read_text()):
-            if TOOLS.search(block) and language != "sh":
+            is_demo = (page.name, language) == ("README.md", "shell-session")
+            if TOOLS.search(block) and language != "sh" and not is_demo:
                 found = list(examples(f"```{language}\n{block}```"))
                 assert found, f"{page.name}: make this ```console with prompts, or ```sh:\n{block}"
 
