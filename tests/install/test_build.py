@@ -22,8 +22,8 @@ MCG_NUM = "\tatomic_t\t\tmcg_num;\n"
 class Checkout:
     def __init__(self, path):
         self.path = path
-        for name in ("debian", "include", "rust", "scripts"):
-            shutil.copytree(name, path / name)
+        for name in ("debian", "include", "monitoring", "rust", "scripts", "tools"):
+            shutil.copytree(name, path / name, ignore=shutil.ignore_patterns("target"))
         for name in ("Kbuild", "Makefile"):
             shutil.copy(name, path)
 
@@ -123,7 +123,20 @@ def test_install_and_uninstall(grown, tmp_path):
     assert run("modinfo", "-b", root, "-k", RELEASE, "-F", "name", "rdma_dfx") == "rdma_dfx\n"
     configuration = run("modprobe", "-C", root / "etc/modprobe.d", "--showconfig")
     assert "softdep rdma_rxe pre: rdma_dfx" in configuration
+    assert run(root / "usr/local/bin/rdma-dfx", "--version").startswith("rdma-dfx ")
+    for file in "man/man8/rdma-dfx.8", "rdma-dfx/alerts.yml":
+        assert (root / "usr/local/share" / file).is_file()
 
     assert checkout.make("uninstall", f"DESTDIR={root}").returncode == 0
-    assert not list(root.rglob("rdma_dfx*"))
+    assert not list(root.rglob("*rdma?dfx*"))
     assert "rdma_dfx" not in (root / "lib/modules" / RELEASE / "modules.dep").read_text()
+
+
+def test_the_module_does_without_a_tool_that_cannot_be_built(grown, tmp_path):
+    checkout, _ = grown
+    without_crates = (f"CRATES={tmp_path}", f"TOOL_BUILD={tmp_path}/tool", f"DESTDIR={tmp_path}")
+    for target, state in ("all", "built"), ("install", "installed"):
+        done = checkout.make(target, *without_crates)
+        assert done.returncode == 0
+        assert f"the module is {state}, without rdma-dfx" in done.stderr
+    assert list(tmp_path.rglob("rdma_dfx.ko*"))
