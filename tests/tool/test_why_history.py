@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Findings about programs that have gone, about refused verbs and about connects."""
 
-import json
 import os
 import signal
 import time
@@ -9,7 +8,7 @@ import time
 import pytest
 from pyverbs import enums as e
 
-from harness import history, links, nvme, tool
+from harness import history, links, nvme
 from harness.connecting import client, server
 from harness.job import Job, killed_after
 from harness.links import FAR, NEAR
@@ -115,13 +114,6 @@ def test_a_refused_verb(link, link_pair, name):
 
     job, (_, expected) = killed_after(steps(), "app")
     words = {"cause": expected["cause"], "detail": expected["detail"]}
-    if words == {"cause": "create_qp", "detail": "over_limit"}:
-        # Libraries find a device's limits so, and only `faults` shows it.
-        (fault,) = wait_until(lambda: json.loads(run("rdma-dfx", "faults", "--json")))
-        assert tool.has(fault, words)
-        assert "too large a QP" not in assert_all_well()
-        assert "too large a QP" in assert_all_well("--pid", job.pid)
-        return
     found = only_finding(kind="verb_refused", pid=job.pid, dev=link.name, **words)
     for figure, value in expected["info"].items():
         assert (f" {figure}={value or ''}" in found["text"]) == (value is not None)
@@ -170,10 +162,10 @@ def test_a_listener_that_is_stopped(link_pair):
         assert_all_well()
 
 
-def test_a_failed_nvme_queue_is_named_after_its_qp_has_gone(spare, link, tmp_path):
+def test_a_failed_nvme_queue_is_named_after_its_qp_has_gone(spare, tmp_path):
     with nvme.target(spare, tmp_path) as address, nvme.connected(address):
         links.ip(f"link set {spare.netdev} down")
-        wait_until(lambda: history.having(history.faults(link), kind="device"))
+        wait_until(lambda: " kind=device " in history.text())
     spare.delete()
     found = only_finding(kind="device", root="link_down", dev=spare.name)
     assert {"nvme_rdma", "nvmet_rdma"} <= {it["comm"] for it in found["all"]}

@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 
 use super::{
     evidence::counted,
-    loss,
-    trouble::{Process, Site},
+    loss, searches,
+    survey::Survey,
+    trouble::{Object, Process, Site},
     world::World,
 };
-use crate::diag::{cause::Cause, fault::FaultKind};
+use crate::diag::cause::Cause;
 use crate::model::{history::Line, name::Name, qp::Qp};
 
 /// A gap that concerns these hosts or devices, of which a few are named.
@@ -109,16 +110,15 @@ pub fn undated_drops(world: &World<'_>) -> Option<String> {
 }
 
 /// A refusal that is no finding, although it may be what the reader of one process is after.
-pub fn routine_refusal(world: &World<'_>, is_wanted: impl Fn(Process) -> bool) -> Option<String> {
+pub fn routine_refusal(survey: &Survey<'_>, is_wanted: impl Fn(Process) -> bool) -> Option<String> {
+    let world = survey.world;
     let is_refused = |host: usize| {
         let mut faults = world.recent(host).filter_map(Line::fault);
         faults.any(|it| {
-            it.is_routine()
-                && it.is(FaultKind::VerbRefused)
-                && is_wanted(Process {
-                    host,
-                    owner: it.owner,
-                })
+            let object = Object::Record(host, it);
+            searches::may_be_search(it)
+                && is_wanted(object.process())
+                && survey.trouble_of(object).is_none()
         })
     };
     let text = "it asked for too large a QP, as healthy libraries do too: see `rdma-dfx faults`";

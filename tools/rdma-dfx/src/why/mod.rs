@@ -13,6 +13,7 @@ mod json;
 mod look;
 mod loss;
 mod receives;
+mod searches;
 mod story;
 mod survey;
 mod trouble;
@@ -113,7 +114,7 @@ pub fn run(options: &cli::Why) -> Result<ExitCode> {
         gaps.extend(
             options
                 .pid
-                .and_then(|_| gaps::routine_refusal(&world, is_wanted)),
+                .and_then(|_| gaps::routine_refusal(&survey, is_wanted)),
         );
         output::print(|out| match &stories[..] {
             [] => writeln!(out, "{}", Printable(&all_clear(&world, is_wanted, gaps))),

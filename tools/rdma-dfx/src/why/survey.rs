@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use super::{
+    searches,
     trouble::{Kind, Object, Site, Trouble, NO_PROGRESS},
     world::World,
 };
@@ -74,11 +75,9 @@ impl<'a> Survey<'a> {
             survey.find_verdicts(site);
         }
         for host in 0..world.hosts.len() {
-            for fault in world
-                .recent(host)
-                .filter_map(Line::fault)
-                .filter(|it| !it.is_routine())
-            {
+            let faults = world.recent(host).filter_map(Line::fault);
+            let faults = faults.filter(|it| !it.is_routine());
+            for fault in faults.chain(searches::dead_ends(world, host)) {
                 survey.add_fault(host, fault);
             }
         }
