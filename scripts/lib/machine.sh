@@ -77,7 +77,7 @@ machine() {
 		arch=arm64
 		KBUILD=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
 		cached ROOT arm64 "unpacking an arm64 root, 1 minute" \
-			make_foreign_root arm64 "$(packages guest)"
+			make_foreign_root arm64 "$(packages guest outside)"
 	fi
 	cached STOCK "linux-$series-$arch" "fetching Debian's $series kernel for $arch, 1 minute" \
 		make_stock_kernel "$arch" "$series" "${KERNEL_VERSION-}" "$(digest scripts/machine/fetch-kernel)"

@@ -54,6 +54,8 @@ make_foreign_root() {
 	cp "$root/usr/share/base-passwd/passwd.master" "$root/etc/passwd"
 	cp "$root/usr/share/base-passwd/group.master" "$root/etc/group"
 	ln -s mawk "$root/usr/bin/awk"
+	# libfabric looks this name up.
+	echo "127.0.0.1 localhost" >"$root/etc/hosts"
 	in_tools python3 -m compileall -q -j0 -s "/cache/$1" -p / "/cache/$1"/usr/lib/python3*
 }
 
@@ -65,7 +67,7 @@ tools_root() {
 			"user.max_user_namespaces and kernel.unprivileged_userns_clone set above 0" \
 			"(on Ubuntu, kernel.apparmor_restrict_unprivileged_userns to 0)"
 	cached TOOLS tools "installing Debian $SUITE with the toolchain, 3 minutes" \
-		make_tools_root "$(packages build tool guest)"
+		make_tools_root "$(packages build outside tool guest)"
 }
 
 # enter --bind|--ro-bind ROOT [BWRAP_OPTION...] COMMAND ARG...

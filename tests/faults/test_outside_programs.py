@@ -7,9 +7,9 @@ import os
 
 import pytest
 
-from harness import links, nvme, programs, rdma
+from harness import links, nvme, rdma
 from harness.history import having
-from harness.outside import PROGRAMS, running
+from harness.outside import PROGRAMS, run_to_the_end, running
 from harness.shell import run
 from harness.wait import wait_until
 
@@ -24,14 +24,7 @@ def our_lines(kernel_log):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_healthy_run_logs_nothing(faults, kernel_log, program):
     before = rdma.counters(NEAR.name)
-    with running(program, 50) as (server, client):
-        if program == "ucx":
-            output = client.communicate(timeout=120)[0]
-            # On rxe its client often aborts as it disconnects, with or without the module. Its
-            # server waits for the next one.
-            assert "total min:50 max:50 total:50" in output, output
-        else:
-            programs.assert_both_succeed(server, client)
+    run_to_the_end(program, 50)
     assert rdma.counters(NEAR.name)["sent_pkts"] >= before["sent_pkts"] + 50
 
     others = [it for it in faults() if (it["cause"], it["detail"]) != ("create_qp", "over_limit")]

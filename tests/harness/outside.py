@@ -45,3 +45,14 @@ PROGRAMS = {
 
 def running(program, rounds):
     return programs.running(FAR, *PROGRAMS[program](rounds))
+
+
+def run_to_the_end(program, rounds):
+    with running(program, rounds) as (server, client):
+        if program == "ucx":
+            output = client.communicate(timeout=120)[0]
+            # On rxe its client often aborts as it disconnects, with or without the module. Its
+            # server waits for the next one.
+            assert f"total min:{rounds} max:{rounds} total:{rounds}" in output, output
+        else:
+            programs.assert_both_succeed(server, client)

@@ -31,10 +31,7 @@ def assert_well_while(client):
 
 @pytest.mark.parametrize("program", outside.PROGRAMS)
 def test_a_stock_program(link_pair, program):
-    with outside.running(program, 50) as (server, client):
-        client.communicate(timeout=120)
-        if program != "ucx":
-            server.communicate(timeout=120)
+    outside.run_to_the_end(program, 50)
     assert_all_well(*tool.QUICK)
     with outside.running(program, 100_000_000) as (_, client):
         assert_well_while(client)
