@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Programs that nobody here wrote, with the server on the far link and the client on the near."""
 
+import re
+
 from harness import programs
 from harness.links import FAR, NEAR
 
@@ -52,7 +54,8 @@ def run_to_the_end(program, rounds):
         if program == "ucx":
             output = client.communicate(timeout=120)[0]
             # On rxe its client often aborts as it disconnects, with or without the module. Its
-            # server waits for the next one.
-            assert f"total min:{rounds} max:{rounds} total:{rounds}" in output, output
+            # server waits for the next one. A slow run is reported in parts.
+            parts = re.findall(r"total min:\d+ max:\d+ total:(\d+)", output)
+            assert sum(map(int, parts)) == rounds, output
         else:
             programs.assert_both_succeed(server, client)
