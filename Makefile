@@ -36,34 +36,34 @@ demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest $(addprefix tests/,rxe hns causes generic faults tool safety docs)
+	@scripts/vm -- pytest $(addprefix tests/guest/,rxe hns causes generic faults tool safety docs)
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
-	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/unit/main.rs && /tmp/unit -q'
+	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/host/unit/main.rs && /tmp/unit -q'
 	@scripts/toolchain -- scripts/tool/cargo test --release --quiet
-	@scripts/toolchain -- pytest --noconftest tests/source \
+	@scripts/toolchain -- pytest --noconftest tests/host/source \
 		'tests/install/test_build.py::test_other_source_is_refused[swapped members]'
 
 generate: ## derive the C header from rust/diag
 	@scripts/toolchain -- sh -c 'rustc --edition 2021 -o /tmp/generate tools/generate/main.rs && /tmp/generate'
 
-rxe-suites := tests/rxe tests/docs/test_reference.py::test_rxe_attributes
-rxe-suites += $(addprefix tests/faults/test_,connections.py qps.py refused_verbs.py)
+rxe-suites := tests/guest/rxe tests/guest/docs/test_reference.py::test_rxe_attributes
+rxe-suites += $(addprefix tests/guest/faults/test_,connections.py qps.py refused_verbs.py)
 
 test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
 	@scripts/vm -- pytest $(rxe-suites)
 
 test-arm64: ## the suites of the drivers on Debian's arm64 kernel
-	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/hns tests/causes tests/generic tests/tool
+	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/guest/hns tests/guest/causes tests/guest/generic tests/guest/tool
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
-	@VM_TIMEOUT=7200 scripts/vm --debug -- tests/debug/run
+	@VM_TIMEOUT=7200 scripts/vm --debug -- tests/guest/debug/run
 
 test-safety-debug: ## the safety suite alone under KASAN and lockdep
-	@scripts/vm --debug -- tests/debug/run-safety
+	@scripts/vm --debug -- tests/guest/debug/run-safety
 
 test-long: ## load cycles, 100,000 QPs, bpftrace, and rdma-core's and the kernel's own tests
-	@scripts/vm -- pytest tests/long
+	@scripts/vm -- pytest tests/guest/long
 
 test-all: ## every test, the demo and the linters, with a summary
 	@tests/run-all

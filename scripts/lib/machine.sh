@@ -29,11 +29,11 @@ make_hns_driver() {
 }
 
 make_hip08_model() {
-	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/hip08 MO="/cache/$1" "${@:4}" modules
+	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/models/hip08 MO="/cache/$1" "${@:4}" modules
 }
 
 make_vendor_model() {
-	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/vendor MO="/cache/$1" "${@:4}" modules
+	in_tools make -C "/cache/$2" -j"$(nproc)" M=/src/tests/models/vendor MO="/cache/$1" "${@:4}" modules
 }
 
 make_siw() {
@@ -60,7 +60,7 @@ hns_model() {
 		symbols=(KBUILD_EXTRA_SYMBOLS="/cache/$MODULES/hnae3/Module.symvers")
 	fi
 	cached MODEL hip08 "building the hip08 model" make_hip08_model \
-		"$TREE" "$(digest tests/hip08/Kbuild "$TOP"/tests/hip08/*.[ch])" "${KBUILD[@]}" "${symbols[@]}"
+		"$TREE" "$(digest tests/models/hip08/Kbuild "$TOP"/tests/models/hip08/*.[ch])" "${KBUILD[@]}" "${symbols[@]}"
 }
 
 # machine amd64|arm64|debug
@@ -99,7 +99,7 @@ machine() {
 	# The generic driver is tested on these two. Debian does not build siw.
 	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
 	cached VENDOR vendor "building the vendor model" make_vendor_model \
-		"$TREE" "$(digest tests/vendor/Kbuild "$TOP"/tests/vendor/*.[ch])" "${KBUILD[@]}"
+		"$TREE" "$(digest tests/models/vendor/Kbuild "$TOP"/tests/models/vendor/*.[ch])" "${KBUILD[@]}"
 	BUILD=build/$TREE
 	# The device model brings the hns driver to kernels that lack it.
 	KBUILD+=(KDIR="/cache/$TREE" BUILD="/src/$BUILD" HNS=y KROOT="/cache/$KERNEL/root/usr")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""hns reports most failures only in a completion. tests/causes has the words themselves."""
+"""hns reports most failures only in a completion. tests/guest/causes has the words themselves."""
 
 import errno
 import itertools

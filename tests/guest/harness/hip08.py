@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""hns_0: the real hns driver on the model of tests/hip08, whose README describes the controls."""
+"""hns_0: the real hns driver on tests/models/hip08, whose README describes the controls."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import links
 from harness.shell import run
 
-SCRIPTS = Path(__file__).parents[1] / "hip08"
+SCRIPTS = Path(__file__).parents[2] / "models/hip08"
 CONTROLS = Path("/sys/kernel/debug/hip08_model")
 NAME = "hns_0"
 CHIPS = ["hip08", "hip09"]

@@ -32,7 +32,7 @@ def test_trace_cmd_prints_every_event(link, open_device):
         secrets = [sender.peer.mr.buf, sender.mr.buf]
         device.context.close()
 
-    # A fault is written a moment later, so it may miss the recording. tests/faults has its own.
+    # A fault is written a moment later, so it may miss the recording. The faults suite has it.
     events = [event for event in recording.events if event["event"] not in reference.fault_events()]
     assert "FAILED" not in recording.report
     assert {(event["event"], *list(event)[1:]) for event in events} == {

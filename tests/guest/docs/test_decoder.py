@@ -21,7 +21,7 @@ from .faults import add_faults
 from .pages import TOP
 
 SCRIPT = TOP / "scripts/decode-raw"
-SAVED = TOP / "tests/docs"
+SAVED = TOP / "tests/guest/docs"
 
 KINDS = ["qp", "mr", "cq", "srq"]
 ONLY_IN_RECORDS = {"record", "version", "drv_cq_shift", "drv_srq_shift", "drv_srq_buf_sz"}

@@ -87,7 +87,7 @@ def test_rxe_attributes(scene, open_device):
 
 @pytest.mark.parametrize("chip", hip08.CHIPS)
 def test_hns_attributes(hns, chip):
-    # A detail takes rdma_cm here, and tests/hns has that.
+    # A detail takes rdma_cm here, and tests/guest/hns has that.
     absent = {"err_detail", "pids_truncated", {"hip08": "gmv_idx", "hip09": "mac_idx"}[chip]}
     with Device(hns(chip)) as device:
         device.endpoint(srq=device.srq()).connect()

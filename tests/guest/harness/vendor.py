@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""vendor0: the model of tests/vendor, whose README describes the controls.
+"""vendor0: the model of tests/models/vendor, whose README describes the controls.
 
 No provider library binds to it, so its objects are made through uverbs' own ABI.
 """

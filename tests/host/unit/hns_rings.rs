@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reading hns's rings. `tests/hns` does so through the real driver.
+//! Reading hns's rings. `tests/guest/hns` does so through the real driver.
 
 use std::cell::Cell;
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The decoder of hns contexts. `tests/hns` checks each field's place, through the real driver.
+//! The decoder of hns contexts. `tests/guest/hns` checks each field's place on the real driver.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.verbs import ATOMIC, READ, SEND, WRITE
 
-PEER = Path(__file__).parents[2] / "scripts/bench/peer.bt"
+PEER = Path(__file__).parents[3] / "scripts/bench/peer.bt"
 
 
 def test_bpftrace_counts_what_we_count(device):

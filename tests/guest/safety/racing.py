@@ -2,7 +2,7 @@
 """Running workloads against each other, each in a process of its own.
 
 A workload is a generator that yields after each round. SEED chooses what the workloads do, and
-SOAK multiplies how much of it: scripts/vm -- env SEED=7 SOAK=20 pytest tests/safety
+SOAK multiplies how much of it: scripts/vm -- env SEED=7 SOAK=20 pytest tests/guest/safety
 """
 
 import math

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.shell import attempt
 
-TOP = Path(__file__).parents[2]
+TOP = Path(__file__).parents[3]
 PAGES = sorted([*TOP.glob("README.md"), *TOP.glob("Documentation/*.md")])
 BLOCK = re.compile(r"^ *```([\w-]*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^[#$] (?:sudo )?", re.MULTILINE)

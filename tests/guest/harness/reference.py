@@ -4,7 +4,7 @@
 import re
 from pathlib import Path
 
-PAGES = Path(__file__).parents[2] / "Documentation"
+PAGES = Path(__file__).parents[3] / "Documentation"
 NAME = re.compile(r"(?<!\[)`(\w+)[`=]")
 # What a Driver column can say, and the drivers that it then means.
 DRIVERS = {
