@@ -39,13 +39,12 @@ test: test-unit ## the unit tests, and the suites on the stock kernel
 	@scripts/vm -- pytest $(addprefix tests/guest/,rxe hns causes generic faults tool safety docs)
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
-	@scripts/toolchain -- sh -c 'rustc --edition 2021 --test -o /tmp/unit tests/host/unit/main.rs && /tmp/unit -q'
 	@scripts/toolchain -- scripts/tool/cargo test --release --quiet
 	@scripts/toolchain -- pytest --noconftest tests/host/source \
 		'tests/install/test_build.py::test_other_source_is_refused[swapped members]'
 
 generate: ## derive the C header from rust/diag
-	@scripts/toolchain -- sh -c 'rustc --edition 2021 -o /tmp/generate tools/generate/main.rs && /tmp/generate'
+	@scripts/toolchain -- scripts/tool/cargo run --release --quiet --package generate
 
 rxe-suites := tests/guest/rxe tests/guest/docs/test_reference.py::test_rxe_attributes
 rxe-suites += $(addprefix tests/guest/faults/test_,connections.py qps.py refused_verbs.py)

@@ -64,7 +64,7 @@ words! {
 
 /// The memory that a failure is about.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Memory {
+pub enum Memory {
     /// It is a scatter entry of one of the QP's own requests.
     Local(Target),
     /// It is what a peer asked for and was refused.
@@ -73,15 +73,15 @@ pub(crate) enum Memory {
 
 /// A device's own numbers for a failure, which its vendor will ask for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct DeviceCodes {
+pub struct DeviceCodes {
     /// The status of the completion. It is `None` if an event told of the failure.
-    pub(crate) status: Option<u8>,
-    pub(crate) sub_status: u8,
+    pub status: Option<u8>,
+    pub sub_status: u8,
 }
 
 impl DeviceCodes {
     /// Each that is known, with its name in attributes and faults.
-    pub(crate) fn named(self) -> impl Iterator<Item = (&'static str, u8)> {
+    pub fn named(self) -> impl Iterator<Item = (&'static str, u8)> {
         let status = self.status.map(|status| ("err_status", status));
         status
             .into_iter()
@@ -91,13 +91,13 @@ impl DeviceCodes {
 
 /// What the evidence of a failure proves.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Verdict {
-    pub(crate) cause: Cause,
-    pub(crate) detail: Option<Detail>,
+pub struct Verdict {
+    pub cause: Cause,
+    pub detail: Option<Detail>,
     /// The QP's own request that failed.
-    pub(crate) request: Option<WorkRequest>,
-    pub(crate) memory: Option<Memory>,
-    pub(crate) codes: Option<DeviceCodes>,
+    pub request: Option<WorkRequest>,
+    pub memory: Option<Memory>,
+    pub codes: Option<DeviceCodes>,
 }
 
 impl Verdict {
@@ -113,7 +113,7 @@ impl Verdict {
     }
 
     /// An answer to the failed request has come after all, so the peer was only slow.
-    pub(crate) fn answered_late(&mut self) {
+    pub fn answered_late(&mut self) {
         use Detail::{LargerThanAcked, NeverAnswered, PeerWentSilent};
         if let Some(NeverAnswered | PeerWentSilent | LargerThanAcked) = self.detail {
             self.detail = Some(Detail::AnsweredLate);

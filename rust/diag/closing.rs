@@ -11,27 +11,27 @@ use super::{
 };
 
 /// A connected QP that is being destroyed or reset. That is no fault, as every program does it.
-pub(crate) struct Closing {
+pub struct Closing {
     /// The milliseconds since 1970. A fault's seconds cannot tell which of two ends went first.
-    pub(crate) time_ms: i64,
+    pub time_ms: i64,
     /// The device's name, up to the first NUL.
-    pub(crate) device: [u8; 64],
-    pub(crate) user: User,
-    pub(crate) qpn: u32,
-    pub(crate) peer: Gid,
-    pub(crate) peer_qpn: Option<u32>,
+    pub device: [u8; 64],
+    pub user: User,
+    pub qpn: u32,
+    pub peer: Gid,
+    pub peer_qpn: Option<u32>,
     /// What its process is dying of.
-    pub(crate) signal: Option<u32>,
+    pub signal: Option<u32>,
     /// How long ago it has left for ERR, if we saw that.
-    pub(crate) err_ms: Option<u64>,
+    pub err_ms: Option<u64>,
 }
 
 impl Closing {
     /// No line is longer, even if every byte of its names is escaped.
-    pub(crate) const LONGEST: usize = 640;
+    pub const LONGEST: usize = 640;
 
     /// How each line begins.
-    pub(crate) const MARK: &'static str = "dfx_qp_closed: ";
+    pub const MARK: &'static str = "dfx_qp_closed: ";
 }
 
 impl Display for Closing {

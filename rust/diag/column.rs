@@ -17,7 +17,7 @@ use super::{
 /// The form of a field in a raw record, from which its C type and its decoding follow.
 #[derive(Clone, Copy, Debug)]
 #[allow(dead_code, reason = "the module itself needs only the size")]
-pub(crate) enum Format {
+pub enum Format {
     Number,
     Count,
     Hex32,
@@ -34,7 +34,7 @@ pub(crate) enum Format {
 
 impl Format {
     /// The bytes that it takes.
-    pub(crate) fn size(self) -> usize {
+    pub fn size(self) -> usize {
         match self {
             Self::Number | Self::Hex32 | Self::Rights | Self::Word { .. } => 4,
             Self::Count | Self::Hex64 => 8,
@@ -44,7 +44,7 @@ impl Format {
 }
 
 /// The type of a field.
-pub(crate) trait Column: Copy {
+pub trait Column: Copy {
     /// Its form in a raw record.
     const FORMAT: Format;
 
@@ -82,7 +82,7 @@ impl Column for u64 {
 
 /// A key, an address or a set of flags, which reads best in hexadecimal.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Hex<T>(pub(crate) T);
+pub struct Hex<T>(pub T);
 
 impl<T: Copy + Into<u64>> Column for Hex<T> {
     const FORMAT: Format = match size_of::<T>() {
@@ -101,11 +101,11 @@ impl<T: Copy + Into<u64>> Column for Hex<T> {
 
 /// An address in RoCE, which is an IPv6 address in network order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Gid(pub(crate) [u8; 16]);
+pub struct Gid(pub [u8; 16]);
 
 impl Gid {
     /// Whether it stands for an IPv4 address.
-    pub(crate) fn is_ipv4(self) -> bool {
+    pub fn is_ipv4(self) -> bool {
         Ipv6Addr::from(self.0).to_ipv4_mapped().is_some()
     }
 }

@@ -56,7 +56,7 @@ words! {
 }
 
 /// The number of the reason with which a request for a port without a listener is rejected.
-pub(crate) const REJECT_NO_LISTENER: i32 = 8;
+pub const REJECT_NO_LISTENER: i32 = 8;
 
 impl CmReason {
     /// A status is an errno if it is negative, and otherwise a number from the peer.
@@ -84,7 +84,7 @@ impl CmReason {
 
 /// Something that happens to a cm_id.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Step {
+pub enum Step {
     /// Its program is given an event with this status.
     Event(CmEvent, i32),
     /// A call has failed at once, with the status that this event would have had.
@@ -104,12 +104,12 @@ pub(crate) enum Step {
 
 impl Step {
     /// Whether it is the last of its cm_id.
-    pub(crate) fn is_last(self) -> bool {
+    pub fn is_last(self) -> bool {
         matches!(self, Self::Destroyed | Self::Killed(_))
     }
 
     /// How it explains that the connection's QP is moved to ERR, if it does.
-    pub(crate) fn ending(self) -> Option<Detail> {
+    pub fn ending(self) -> Option<Detail> {
         match self {
             Self::Event(CmEvent::Rejected, _) | Self::Rejects => Some(Detail::CmRejected),
             Self::Event(CmEvent::Disconnected, _) | Self::Disconnects | Self::CutOff => {
@@ -122,7 +122,7 @@ impl Step {
 
 /// What has become of the connection of a QP.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Outcome {
+pub enum Outcome {
     /// iWARP has connected it to this address, of which no `modify_qp` tells.
     Made(Gid),
     /// It has ended, or was never made.
@@ -131,17 +131,17 @@ pub(crate) enum Outcome {
 
 /// Who wants a connection, and with whom.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Ends {
-    pub(crate) user: User,
-    pub(crate) qpn: Option<u32>,
+pub struct Ends {
+    pub user: User,
+    pub qpn: Option<u32>,
     /// Each end has an address and a port.
-    pub(crate) source: Option<(Gid, u16)>,
-    pub(crate) peer: Option<(Gid, u16)>,
+    pub source: Option<(Gid, u16)>,
+    pub peer: Option<(Gid, u16)>,
 }
 
 /// How far a cm_id has come.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Progress {
+pub struct Progress {
     last_event: Option<CmEvent>,
     wait: Option<CmWait>,
     /// It was made for a request from the peer.
@@ -153,7 +153,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     /// The progress of a cm_id that we see for the first time.
-    pub(crate) fn new(now_ms: u64) -> Self {
+    pub fn new(now_ms: u64) -> Self {
         Self {
             changed_ms: now_ms,
             ..Self::default()
@@ -161,12 +161,7 @@ impl Progress {
     }
 
     /// Takes a step, and gives the fault that it is, if it is one.
-    pub(crate) fn take(
-        &mut self,
-        step: Step,
-        now_ms: u64,
-        ends: impl FnOnce() -> Ends,
-    ) -> Option<Fault> {
+    pub fn take(&mut self, step: Step, now_ms: u64, ends: impl FnOnce() -> Ends) -> Option<Fault> {
         let before = *self;
         if let Step::Event(event, _) = step {
             self.last_event = Some(event);
@@ -222,7 +217,7 @@ impl Progress {
     }
 
     /// Puts the attributes of its cm_id.
-    pub(crate) fn show(&self, now_ms: u64, put: Put<'_>) {
+    pub fn show(&self, now_ms: u64, put: Put<'_>) {
         let words = [
             ("last_event", self.last_event.map(Word::word)),
             ("cm_wait", self.wait.map(Word::word)),
@@ -265,18 +260,18 @@ impl Ends {
 
 /// A request from a peer that was rejected before any program heard of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Unheard {
-    pub(crate) service_id: u64,
-    pub(crate) source: Gid,
-    pub(crate) peer: Gid,
-    pub(crate) peer_qpn: u32,
+pub struct Unheard {
+    pub service_id: u64,
+    pub source: Gid,
+    pub peer: Gid,
+    pub peer_qpn: u32,
 }
 
 impl Unheard {
     /// Its fault, unless it asked for a service that is not one of rdma_cm's ports.
     ///
     /// `errno` is how rdma_cm's search for a listener has failed, if it came to one.
-    pub(crate) fn fault(self, errno: Option<Errno>) -> Option<Fault> {
+    pub fn fault(self, errno: Option<Errno>) -> Option<Fault> {
         let reason = match errno {
             None | Some(Errno::INVALID) => CmReason::NoListener,
             // The way back to the peer leaves by another link.

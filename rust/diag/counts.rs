@@ -32,7 +32,7 @@ enum Source {
 
 /// How much a driver can see. Each level includes the ones before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Sight {
+pub enum Sight {
     /// It sees the verbs that reach the device.
     Verbs,
     /// It also sees every QP that fails.
@@ -81,7 +81,7 @@ macro_rules! counts {
     ($($count:ident = $definition:expr,)+) => {
         /// Something that is counted. Documentation/counters.md and attributes.md define each.
         #[derive(Clone, Copy, Debug, PartialEq)]
-        pub(crate) enum Count {
+        pub enum Count {
             $($count,)+
         }
 
@@ -162,10 +162,10 @@ const fn qp_slots_before(rows: usize) -> usize {
 }
 
 /// How many counts are kept for each QP.
-pub(crate) const QP_SLOTS: usize = qp_slots_before(TABLE.len());
+pub const QP_SLOTS: usize = qp_slots_before(TABLE.len());
 
 /// How many counts there are. A device has a slot for each, which `Count as usize` finds.
-pub(crate) const DEVICE_SLOTS: usize = TABLE.len();
+pub const DEVICE_SLOTS: usize = TABLE.len();
 
 /// Each count's place in [`QpCounts`]. It is worked out at build time for the packet path's sake.
 const QP_SLOT_OF: [Option<usize>; DEVICE_SLOTS] = {
@@ -182,12 +182,12 @@ const QP_SLOT_OF: [Option<usize>; DEVICE_SLOTS] = {
 impl Count {
     /// Its place among the counts that are kept for each QP, if it is one of them.
     #[inline(always)]
-    pub(crate) fn qp_slot(self) -> Option<usize> {
+    pub fn qp_slot(self) -> Option<usize> {
         QP_SLOT_OF.get(self as usize).copied().flatten()
     }
 
     /// Its value, given those of the counts that are kept.
-    pub(crate) fn value(self, kept: impl Fn(Self) -> Option<u64>) -> Option<u64> {
+    pub fn value(self, kept: impl Fn(Self) -> Option<u64>) -> Option<u64> {
         match TABLE.get(self as usize)?.1.source {
             Source::Sum(terms) => {
                 let terms = terms.iter().filter_map(|&term| kept(term));
@@ -198,35 +198,35 @@ impl Count {
     }
 
     /// The counts that go up with this failure.
-    pub(crate) fn of_failure(verdict: &Verdict) -> impl Iterator<Item = Self> + '_ {
+    pub fn of_failure(verdict: &Verdict) -> impl Iterator<Item = Self> + '_ {
         TABLE.iter().filter_map(|&(count, definition)| {
             matches!(definition.source, Source::Failures(test) if test(verdict)).then_some(count)
         })
     }
 
     /// The counts that go up with a packet that is dropped for this reason.
-    pub(crate) fn of_drop(reason: DropReason) -> impl Iterator<Item = Self> {
+    pub fn of_drop(reason: DropReason) -> impl Iterator<Item = Self> {
         TABLE.iter().filter_map(move |&(count, definition)| {
             matches!(definition.source, Source::Drops(own) if own == reason).then_some(count)
         })
     }
 
     /// The counts that go up with a fault of this kind.
-    pub(crate) fn of_fault(kind: FaultKind) -> impl Iterator<Item = Self> {
+    pub fn of_fault(kind: FaultKind) -> impl Iterator<Item = Self> {
         TABLE.iter().filter_map(move |&(count, definition)| {
             matches!(definition.source, Source::Faults(own) if own == kind).then_some(count)
         })
     }
 
     /// The counts that a QP shows, each with its attribute's name.
-    pub(crate) fn attributes() -> impl Iterator<Item = (Self, &'static str)> {
+    pub fn attributes() -> impl Iterator<Item = (Self, &'static str)> {
         TABLE
             .iter()
             .filter_map(|&(count, definition)| Some((count, definition.attribute?.0)))
     }
 
     /// The counts that a port shows for a driver with this sight, each with its counter's name.
-    pub(crate) fn counters(sight: Sight) -> impl Iterator<Item = (Self, &'static str)> {
+    pub fn counters(sight: Sight) -> impl Iterator<Item = (Self, &'static str)> {
         TABLE.iter().filter_map(move |&(count, definition)| {
             let (name, needs) = definition.counter?;
             (needs <= sight).then_some((count, name))
@@ -236,23 +236,23 @@ impl Count {
 
 /// The counts of one QP, or their sums over several. All arithmetic is modulo 2^64.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct QpCounts(pub(crate) [u64; QP_SLOTS]);
+pub struct QpCounts(pub [u64; QP_SLOTS]);
 
 impl QpCounts {
     /// The value of a count, or `None` if it is kept for the device.
-    pub(crate) fn get(&self, count: Count) -> Option<u64> {
+    pub fn get(&self, count: Count) -> Option<u64> {
         count.value(|count| self.0.get(count.qp_slot()?).copied())
     }
 
     /// Adds each count of `other`.
-    pub(crate) fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         for (sum, term) in self.0.iter_mut().zip(other.0) {
             *sum = sum.wrapping_add(term);
         }
     }
 
     /// Takes each count of `other` away.
-    pub(crate) fn subtract(&mut self, other: &Self) {
+    pub fn subtract(&mut self, other: &Self) {
         self.add(&Self(other.0.map(u64::wrapping_neg)));
     }
 }

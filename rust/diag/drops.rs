@@ -28,29 +28,29 @@ words! {
 
 /// A packet that has come from the network.
 #[derive(Clone, Copy)]
-pub(crate) struct Arrival<'a> {
-    pub(crate) packet: Packet<'a>,
-    pub(crate) source: Gid,
-    pub(crate) destination: Gid,
+pub struct Arrival<'a> {
+    pub packet: Packet<'a>,
+    pub source: Gid,
+    pub destination: Gid,
     /// The device did not find the destination among its addresses.
-    pub(crate) is_misaddressed: bool,
+    pub is_misaddressed: bool,
     /// The device knows the packet's opcode.
-    pub(crate) has_known_opcode: bool,
+    pub has_known_opcode: bool,
 }
 
 /// The QP that a packet is for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Addressee {
-    pub(crate) transport: QpType,
-    pub(crate) state: QpState,
+pub struct Addressee {
+    pub transport: QpType,
+    pub state: QpState,
     /// Its own address and its peer's, if it is connected.
-    pub(crate) addresses: Option<(Gid, Gid)>,
-    pub(crate) qkey: u32,
+    pub addresses: Option<(Gid, Gid)>,
+    pub qkey: u32,
 }
 
 impl Arrival<'_> {
     /// The fault that the device finds before it looks for a QP, if there is one.
-    pub(crate) fn fault(&self) -> Option<DropReason> {
+    pub fn fault(&self) -> Option<DropReason> {
         if self.is_misaddressed {
             return Some(DropReason::Address);
         }
@@ -59,7 +59,7 @@ impl Arrival<'_> {
     }
 
     /// The reason for which this QP does not take a sound packet, if there is one.
-    pub(crate) fn fault_for(&self, qp: &Addressee) -> Option<DropReason> {
+    pub fn fault_for(&self, qp: &Addressee) -> Option<DropReason> {
         let opcode = self.packet.opcode;
         let needed = match opcode.is_response() {
             true => QpState::ReadyToSend,
@@ -85,25 +85,25 @@ impl Arrival<'_> {
 
 /// A UC or UD responder that has been given a packet, and has not carried it out.
 #[derive(Clone, Copy)]
-pub(crate) struct Unexecuted<'a> {
-    pub(crate) packet: Packet<'a>,
+pub struct Unexecuted<'a> {
+    pub packet: Packet<'a>,
     /// It had a receive to put the packet in.
-    pub(crate) had_receive: bool,
+    pub had_receive: bool,
     /// This is for UC, and so is everything below.
-    pub(crate) expected: Psn,
+    pub expected: Psn,
     /// The opcode of the last packet that it carried out.
-    pub(crate) previous: Option<Opcode>,
+    pub previous: Option<Opcode>,
     /// Why it dropped the packet before this one, if it did.
-    pub(crate) dropping: Option<DropReason>,
+    pub dropping: Option<DropReason>,
     /// It has marked the rest of the message to be dropped, as it does for all but one reason.
-    pub(crate) drops_message: bool,
-    pub(crate) qp_access: Access,
-    pub(crate) mtu: u32,
+    pub drops_message: bool,
+    pub qp_access: Access,
+    pub mtu: u32,
 }
 
 impl Unexecuted<'_> {
     /// Why it was not carried out.
-    pub(crate) fn reason(&self) -> DropReason {
+    pub fn reason(&self) -> DropReason {
         let opcode = self.packet.opcode;
         if opcode.is_datagram() {
             return match self.had_receive {

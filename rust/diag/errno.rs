@@ -4,19 +4,19 @@
 
 /// An error number, without a sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Errno(pub(crate) u32);
+pub struct Errno(pub u32);
 
 impl Errno {
-    pub(crate) const PERMISSION: Self = Self(1);
-    pub(crate) const NO_MEMORY: Self = Self(12);
-    pub(crate) const BAD_ADDRESS: Self = Self(14);
-    pub(crate) const BUSY: Self = Self(16);
-    pub(crate) const NO_DEVICE: Self = Self(19);
-    pub(crate) const INVALID: Self = Self(22);
-    pub(crate) const NO_PROTOCOL: Self = Self(93);
-    pub(crate) const UNSUPPORTED: Self = Self(95);
-    pub(crate) const NO_NETWORK: Self = Self(101);
-    pub(crate) const TIMED_OUT: Self = Self(110);
-    pub(crate) const REFUSED: Self = Self(111);
-    pub(crate) const NO_HOST: Self = Self(113);
+    pub const PERMISSION: Self = Self(1);
+    pub const NO_MEMORY: Self = Self(12);
+    pub const BAD_ADDRESS: Self = Self(14);
+    pub const BUSY: Self = Self(16);
+    pub const NO_DEVICE: Self = Self(19);
+    pub const INVALID: Self = Self(22);
+    pub const NO_PROTOCOL: Self = Self(93);
+    pub const UNSUPPORTED: Self = Self(95);
+    pub const NO_NETWORK: Self = Self(101);
+    pub const TIMED_OUT: Self = Self(110);
+    pub const REFUSED: Self = Self(111);
+    pub const NO_HOST: Self = Self(113);
 }

@@ -7,13 +7,13 @@ use super::{
     rejection::Rejection,
     request::FailedRequest,
 };
-#[cfg(any(hns, test))]
+#[cfg(any(hns, not(MODULE)))]
 use super::{hns::entries::Completion, verbs::WorkRequest};
 
 /// An asynchronous event with which a device says that it has failed a QP.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(not(hns), allow(dead_code, reason = "only hns tells XRC's apart"))]
-pub(crate) enum FatalEvent {
+pub enum FatalEvent {
     WorkQueue,
     InvalidRequest,
     Access,
@@ -40,7 +40,7 @@ impl FatalEvent {
 
 /// What was seen as a QP left for ERR.
 #[derive(Clone, Copy)]
-pub(crate) enum Evidence<'a> {
+pub enum Evidence<'a> {
     /// Nothing but the fact that it did.
     Nothing,
     /// Its owner asked for it.
@@ -52,7 +52,7 @@ pub(crate) enum Evidence<'a> {
     /// The device raised an event, perhaps with a sub-type of its own.
     Event(FatalEvent, Option<u8>),
     /// hip08 or hip09 wrote a completion for this request.
-    #[cfg(any(hns, test))]
+    #[cfg(any(hns, not(MODULE)))]
     HnsCompletion(Completion, Option<WorkRequest>),
     Request(FailedRequest),
     Rejection(Rejection<'a>),
@@ -60,12 +60,12 @@ pub(crate) enum Evidence<'a> {
 
 impl Evidence<'_> {
     /// The verdict, or `None` for what is only the result of an earlier failure, like a flush.
-    pub(crate) fn verdict(&self) -> Option<Verdict> {
+    pub fn verdict(&self) -> Option<Verdict> {
         let cause = match self {
             Self::Request(request) => return request.verdict(),
             Self::Rejection(rejection) => return Some(rejection.verdict()),
             Self::Event(event, sub_type) => return Some(event.verdict(*sub_type)),
-            #[cfg(any(hns, test))]
+            #[cfg(any(hns, not(MODULE)))]
             Self::HnsCompletion(completion, request) => return Some(completion.verdict(*request)),
             Self::Nothing => Cause::Unknown,
             Self::OwnerAsked => Cause::Modify,

@@ -23,10 +23,10 @@ words! {
 }
 
 /// Whatever is given up after this long was stuck, and not merely in progress.
-pub(crate) const STUCK_MS: u64 = 1_000;
+pub const STUCK_MS: u64 = 1_000;
 
 /// Whether healthy programs cause a fault with these words too. `signal` is what killed its process.
-pub(crate) fn is_routine(cause: Option<&str>, detail: Option<&str>, signal: Option<u32>) -> bool {
+pub fn is_routine(cause: Option<&str>, detail: Option<&str>, signal: Option<u32>) -> bool {
     const SIGINT: u32 = 2;
     const SIGTERM: u32 = 15;
 
@@ -38,17 +38,17 @@ pub(crate) fn is_routine(cause: Option<&str>, detail: Option<&str>, signal: Opti
 
 /// A user of RDMA: a process, or a part of the kernel. The default is nobody.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct User {
+pub struct User {
     /// A process has these two, as the initial namespaces number them.
-    pub(crate) pid: Option<u32>,
-    pub(crate) uid: Option<u32>,
+    pub pid: Option<u32>,
+    pub uid: Option<u32>,
     /// It ends at the first NUL. A process chooses its own.
-    pub(crate) name: [u8; 32],
+    pub name: [u8; 32],
 }
 
 /// The figures behind a verdict, as `name=value` pairs. They hold no key and no memory address.
 #[derive(Clone, Copy)]
-pub(crate) struct Info {
+pub struct Info {
     bytes: [u8; Self::CAPACITY],
     len: usize,
 }
@@ -57,7 +57,7 @@ impl Info {
     const CAPACITY: usize = 192;
 
     /// Adds a pair, if there is room for the whole of it.
-    pub(crate) fn add(&mut self, name: &str, value: impl Display) {
+    pub fn add(&mut self, name: &str, value: impl Display) {
         let (len, space) = (self.len, if self.len == 0 { "" } else { " " });
         if write!(self, "{space}{name}={value}").is_err() {
             self.len = len;
@@ -65,12 +65,12 @@ impl Info {
     }
 
     /// Adds a pair, if its value is known.
-    pub(crate) fn add_known(&mut self, name: &str, value: Option<impl Display>) {
+    pub fn add_known(&mut self, name: &str, value: Option<impl Display>) {
         value.into_iter().for_each(|value| self.add(name, value));
     }
 
     /// All of the pairs, as the value of one field.
-    pub(crate) fn quoted(&self) -> Quoted<'_> {
+    pub fn quoted(&self) -> Quoted<'_> {
         Quoted(self.bytes.get(..self.len).unwrap_or_default())
     }
 }
@@ -87,22 +87,22 @@ impl Write for Info {
 
 /// Something that went wrong, and to whom.
 #[derive(Clone, Copy)]
-pub(crate) struct Fault {
-    pub(crate) kind: FaultKind,
-    pub(crate) user: User,
-    pub(crate) qpn: Option<u32>,
-    pub(crate) peer: Option<Gid>,
-    pub(crate) peer_qpn: Option<u32>,
-    pub(crate) cause: Option<&'static str>,
-    pub(crate) detail: Option<&'static str>,
-    pub(crate) info: Info,
+pub struct Fault {
+    pub kind: FaultKind,
+    pub user: User,
+    pub qpn: Option<u32>,
+    pub peer: Option<Gid>,
+    pub peer_qpn: Option<u32>,
+    pub cause: Option<&'static str>,
+    pub detail: Option<&'static str>,
+    pub info: Info,
     /// Healthy programs cause it too, so it stays out of the kernel log.
-    pub(crate) is_routine: bool,
+    pub is_routine: bool,
 }
 
 impl Fault {
     /// A fault of which nothing else is known yet.
-    pub(crate) fn new(kind: FaultKind, user: User) -> Self {
+    pub fn new(kind: FaultKind, user: User) -> Self {
         Self {
             kind,
             user,
@@ -120,7 +120,7 @@ impl Fault {
     }
 
     /// The same fault, with its words.
-    pub(crate) fn because(mut self, cause: impl Word, detail: Option<impl Word>) -> Self {
+    pub fn because(mut self, cause: impl Word, detail: Option<impl Word>) -> Self {
         self.cause = Some(cause.word());
         self.detail = detail.map(Word::word);
         self
@@ -136,7 +136,7 @@ words! {
 
 impl DeviceTrouble {
     /// Its fault. `port` is `None` if it concerns the whole device.
-    pub(crate) fn fault(self, port: Option<u32>) -> Fault {
+    pub fn fault(self, port: Option<u32>) -> Fault {
         let mut fault = Fault::new(FaultKind::Device, User::default());
         fault.cause = Some(self.word());
         fault.info.add_known("port", port);
@@ -146,20 +146,20 @@ impl DeviceTrouble {
 
 /// A fault with its time and place. It shows as the fields of one line.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
+pub struct Entry {
     /// The seconds since 1970.
-    pub(crate) time: i64,
+    pub time: i64,
     /// The device's name, up to the first NUL. It is empty if no device is involved yet.
-    pub(crate) device: [u8; 64],
-    pub(crate) fault: Fault,
+    pub device: [u8; 64],
+    pub fault: Fault,
 }
 
 impl Entry {
     /// No line is longer, even if every byte of its names is escaped.
-    pub(crate) const LONGEST: usize = 896;
+    pub const LONGEST: usize = 896;
 
     /// The name and the text of each field after `time`, in the order in which they are shown.
-    pub(crate) fn with_fields<R>(&self, take: impl FnOnce([(&str, &dyn Display); 10]) -> R) -> R {
+    pub fn with_fields<R>(&self, take: impl FnOnce([(&str, &dyn Display); 10]) -> R) -> R {
         let fault = &self.fault;
         take([
             ("dev", &Quoted::until_nul(&self.device)),

@@ -6,15 +6,15 @@ use super::{column::Column, value::Put};
 
 /// A bit in a raw record's header, which says whether a group of its fields is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct ValidBit {
-    pub(crate) bit: u32,
+pub struct ValidBit {
+    pub bit: u32,
     /// The end of the bit's name in the C header.
-    pub(crate) name: &'static str,
+    pub name: &'static str,
 }
 
 /// Under which name a field appears, apart from its place in a raw record.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Shown {
+pub enum Shown {
     /// It is an attribute.
     Attribute,
     /// Something else shows it, under this name in the JSON of `rdma -j -dd`.
@@ -23,12 +23,12 @@ pub(crate) enum Shown {
 
 /// Where a field appears.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Field {
-    pub(crate) shown: Shown,
+pub struct Field {
+    pub shown: Shown,
     /// Its place in the raw record, if it has one. Once released, this never changes.
-    pub(crate) offset: Option<usize>,
+    pub offset: Option<usize>,
     /// It is `None` for a field that every record has.
-    pub(crate) valid: Option<ValidBit>,
+    pub valid: Option<ValidBit>,
 }
 
 /// A field that is shown as an attribute.
@@ -61,7 +61,7 @@ impl Field {
 }
 
 /// Goes through the fields of a report.
-pub(crate) trait Visitor {
+pub trait Visitor {
     /// Takes one field. Its value is `None` if the device cannot tell.
     fn field<T: Column>(&mut self, name: &'static str, field: Field, value: Option<T>);
 }
@@ -79,7 +79,7 @@ impl<T: Column> Row for T {
 }
 
 /// One object at one moment, from which both its attributes and its raw record are made.
-pub(crate) trait Report: Default {
+pub trait Report: Default {
     /// The type in the header of its raw record.
     const RECORD_TYPE: u16;
 

@@ -12,10 +12,10 @@ use super::{
 
 /// The memory of some MRs, in bytes. What is not known of every one of them is `None`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Extent {
-    pub(crate) length: Option<u64>,
+pub struct Extent {
+    pub length: Option<u64>,
     /// What they count against their processes' `ulimit -l`.
-    pub(crate) pinned: Option<u64>,
+    pub pinned: Option<u64>,
 }
 
 impl Default for Extent {
@@ -29,7 +29,7 @@ impl Default for Extent {
 
 impl Extent {
     /// Adds more MRs.
-    pub(crate) fn add(&mut self, more: Self) {
+    pub fn add(&mut self, more: Self) {
         let sum = |a: Option<u64>, b| Some(a?.saturating_add(b?));
         self.length = sum(self.length, more.length);
         self.pinned = sum(self.pinned, more.pinned);
@@ -38,14 +38,14 @@ impl Extent {
 
 /// The bytes in the whole pages of a range. uverbs demands that the iova lies in its page as the
 /// buffer does.
-pub(crate) fn page_bytes(iova: u64, len: u64, page: u64) -> u64 {
+pub fn page_bytes(iova: u64, len: u64, page: u64) -> u64 {
     let span = iova.checked_rem(page).unwrap_or(0).saturating_add(len);
     span.checked_next_multiple_of(page).unwrap_or(u64::MAX)
 }
 
 /// Where the memory of an MR comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Backing {
+pub enum Backing {
     Pinned,
     OnDemand,
     DmaBuf,
@@ -53,7 +53,7 @@ pub(crate) enum Backing {
 
 impl Backing {
     /// That of a process's own memory, registered with these flags.
-    pub(crate) fn of(access: Access) -> Self {
+    pub fn of(access: Access) -> Self {
         match access.contains(Access::ON_DEMAND) {
             true => Self::OnDemand,
             false => Self::Pinned,
@@ -63,16 +63,16 @@ impl Backing {
 
 /// The range and the rights of a process's MR, as far as they are known.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Grant {
-    pub(crate) iova: Option<u64>,
-    pub(crate) len: Option<u64>,
-    pub(crate) access: Option<Access>,
-    pub(crate) backing: Option<Backing>,
+pub struct Grant {
+    pub iova: Option<u64>,
+    pub len: Option<u64>,
+    pub access: Option<Access>,
+    pub backing: Option<Backing>,
 }
 
 impl Grant {
     /// That of a new MR.
-    pub(crate) fn new(iova: u64, len: u64, access: Access, backing: Backing) -> Self {
+    pub fn new(iova: u64, len: u64, access: Access, backing: Backing) -> Self {
         Self {
             iova: Some(iova),
             len: Some(len),
@@ -82,7 +82,7 @@ impl Grant {
     }
 
     /// The same MR after a rereg, which has set a range of (iova, length), rights, or both.
-    pub(crate) fn changed(mut self, range: Option<(u64, u64)>, access: Option<Access>) -> Self {
+    pub fn changed(mut self, range: Option<(u64, u64)>, access: Option<Access>) -> Self {
         if let Some((iova, len)) = range {
             (self.iova, self.len) = (Some(iova), Some(len));
         }
@@ -95,7 +95,7 @@ impl Grant {
     }
 
     /// Its memory, with pages of this size.
-    pub(crate) fn extent(&self, page: u64) -> Extent {
+    pub fn extent(&self, page: u64) -> Extent {
         let pinned = self.backing.and_then(|backing| match backing {
             Backing::Pinned => Some(page_bytes(self.iova?, self.len?, page)),
             Backing::OnDemand | Backing::DmaBuf => Some(0),
@@ -107,7 +107,7 @@ impl Grant {
     }
 
     /// Puts its attributes.
-    pub(crate) fn show(&self, put: Put<'_>) {
+    pub fn show(&self, put: Put<'_>) {
         let report = MrReport {
             iova: self.iova.map(Hex),
             len: self.len,

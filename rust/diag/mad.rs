@@ -8,10 +8,10 @@ use super::{
 };
 
 /// The bytes in the header of a management datagram.
-pub(crate) const HEADER: usize = 24;
+pub const HEADER: usize = 24;
 
 /// The bytes that are needed of a message of the connection manager's, with that header.
-pub(crate) const NEEDED: usize = HEADER + 88;
+pub const NEEDED: usize = HEADER + 88;
 
 fn field<const N: usize>(message: &[u8], offset: usize) -> Option<[u8; N]> {
     message.get(offset..)?.first_chunk().copied()
@@ -28,18 +28,18 @@ fn attribute(header: &[u8]) -> Option<u16> {
 }
 
 /// Whether this is the header of a message of the connection manager's.
-pub(crate) fn is_for_connections(header: &[u8]) -> bool {
+pub fn is_for_connections(header: &[u8]) -> bool {
     attribute(header).is_some()
 }
 
 /// Whether it is a REJ that says that nobody listens.
-pub(crate) fn rejects_for_no_listener(message: &[u8]) -> bool {
+pub fn rejects_for_no_listener(message: &[u8]) -> bool {
     let reason = field(message, HEADER + 10).map(|it| u16::from_be_bytes(it).into());
     attribute(message) == Some(0x12) && reason == Some(REJECT_NO_LISTENER)
 }
 
 /// What it asks for, if it is a REQ.
-pub(crate) fn request(message: &[u8]) -> Option<Unheard> {
+pub fn request(message: &[u8]) -> Option<Unheard> {
     attribute(message).filter(|&it| it == 0x10)?;
     Some(Unheard {
         service_id: u64::from_be_bytes(field(message, HEADER + 8)?),

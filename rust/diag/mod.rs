@@ -2,38 +2,40 @@
 
 //! From evidence to a verdict, and the tables of everything that users see.
 //!
-//! Nothing here uses the kernel, so the module and programs on the host compile the same files.
+//! Nothing here uses the kernel. The module has this folder as a `mod`, and programs on the host as
+//! the crate whose root is `lib.rs`.
 
 #![forbid(unsafe_code)]
+#![allow(unreachable_pub, reason = "programs use it as a crate")]
 
-pub(crate) mod cause;
-pub(crate) mod closing;
-pub(crate) mod column;
-pub(crate) mod connection;
-pub(crate) mod counts;
-pub(crate) mod drops;
-pub(crate) mod errno;
-pub(crate) mod evidence;
-pub(crate) mod fault;
-pub(crate) mod field;
-pub(crate) mod grant;
-#[cfg(any(hns, test))]
-pub(crate) mod hns;
-pub(crate) mod mad;
-pub(crate) mod netlink;
-pub(crate) mod quoting;
-pub(crate) mod record;
-pub(crate) mod refusal;
-pub(crate) mod region;
-pub(crate) mod rejection;
-pub(crate) mod report;
-pub(crate) mod request;
-pub(crate) mod ring;
-pub(crate) mod sequence;
-pub(crate) mod settings;
-pub(crate) mod throttle;
-pub(crate) mod value;
-pub(crate) mod verbs;
-pub(crate) mod wait;
-pub(crate) mod wire;
-pub(crate) mod words;
+pub mod cause;
+pub mod closing;
+pub mod column;
+pub mod connection;
+pub mod counts;
+pub mod drops;
+pub mod errno;
+pub mod evidence;
+pub mod fault;
+pub mod field;
+pub mod grant;
+#[cfg(any(hns, not(MODULE)))]
+pub mod hns;
+pub mod mad;
+pub mod netlink;
+pub mod quoting;
+pub mod record;
+pub mod refusal;
+pub mod region;
+pub mod rejection;
+pub mod report;
+pub mod request;
+pub mod ring;
+pub mod sequence;
+pub mod settings;
+pub mod throttle;
+pub mod value;
+pub mod verbs;
+pub mod wait;
+pub mod wire;
+pub mod words;

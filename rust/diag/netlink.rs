@@ -5,20 +5,20 @@
 use core::iter;
 
 /// The bytes before an attribute's payload: its length, and its type.
-pub(crate) const HEADER: usize = 4;
+pub const HEADER: usize = 4;
 
 /// One attribute.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Attribute<'a> {
+pub struct Attribute<'a> {
     /// Its type, without the flags, which older drivers do not set.
-    pub(crate) kind: u32,
+    pub kind: u32,
     /// Where its header lies among the bytes.
-    pub(crate) offset: usize,
-    pub(crate) payload: &'a [u8],
+    pub offset: usize,
+    pub payload: &'a [u8],
 }
 
 /// The attributes in some bytes, up to the first that is not whole.
-pub(crate) fn attributes(bytes: &[u8]) -> impl Iterator<Item = Attribute<'_>> {
+pub fn attributes(bytes: &[u8]) -> impl Iterator<Item = Attribute<'_>> {
     let mut next = 0;
     iter::from_fn(move || {
         let (offset, rest) = (next, bytes.get(next..)?);

@@ -6,11 +6,11 @@ use core::fmt::{self, Display, Formatter, Write};
 
 /// The value of a field. It shows as `-` if it is empty, and in quotes if it could be misread.
 #[derive(Clone, Copy)]
-pub(crate) struct Quoted<'a>(pub(crate) &'a [u8]);
+pub struct Quoted<'a>(pub &'a [u8]);
 
 impl<'a> Quoted<'a> {
     /// The part of a C string's buffer that lies before its NUL.
-    pub(crate) fn until_nul(buffer: &'a [u8]) -> Self {
+    pub fn until_nul(buffer: &'a [u8]) -> Self {
         Self(buffer.split(|&byte| byte == 0).next().unwrap_or_default())
     }
 }
@@ -28,7 +28,7 @@ impl Display for Quoted<'_> {
 
 /// A value of our own, which shows as `-` if there is none.
 #[derive(Clone, Copy)]
-pub(crate) struct OrDash<T>(pub(crate) Option<T>);
+pub struct OrDash<T>(pub Option<T>);
 
 impl<T: Display> Display for OrDash<T> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -8,16 +8,16 @@ use super::{
 };
 
 /// The version of the format. It goes up in each release that appends a field.
-pub(crate) const VERSION: u16 = 2;
+pub const VERSION: u16 = 2;
 
 /// The size of the header. Its third word, the object's number, is a field of each report.
-pub(crate) const HEADER_SIZE: usize = 16;
+pub const HEADER_SIZE: usize = 16;
 
 /// No record is longer. A test of the tables proves it.
-pub(crate) const CAPACITY: usize = 512;
+pub const CAPACITY: usize = 512;
 
 /// The raw record of one object.
-pub(crate) struct Record {
+pub struct Record {
     bytes: [u8; CAPACITY],
     len: usize,
     valid: u32,
@@ -25,7 +25,7 @@ pub(crate) struct Record {
 
 impl Record {
     /// Stores every field that has an offset. What is not known stays zero.
-    pub(crate) fn of<R: Report>(report: &R) -> Self {
+    pub fn of<R: Report>(report: &R) -> Self {
         let mut record = Self {
             bytes: [0; CAPACITY],
             len: HEADER_SIZE,
@@ -40,7 +40,7 @@ impl Record {
     }
 
     /// The whole record, from its header on.
-    pub(crate) fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         self.bytes.get(..self.len).unwrap_or_default()
     }
 

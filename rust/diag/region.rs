@@ -10,24 +10,24 @@ use super::{
 
 /// The valid MR or memory window that has a key.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Region {
-    pub(crate) access: Access,
-    pub(crate) start: u64,
-    pub(crate) len: u64,
+pub struct Region {
+    pub access: Access,
+    pub start: u64,
+    pub len: u64,
     /// It belongs to the PD of the QP that uses the key.
-    pub(crate) in_own_pd: bool,
+    pub in_own_pd: bool,
 }
 
 /// Some memory that a request names, and what its key leads to.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Buffer {
-    pub(crate) target: Target,
-    pub(crate) region: Option<Region>,
+pub struct Buffer {
+    pub target: Target,
+    pub region: Option<Region>,
 }
 
 /// What is wrong with an access.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum KeyFault {
+pub enum KeyFault {
     Unknown,
     OtherPd,
     Rights,
@@ -38,7 +38,7 @@ pub(crate) enum KeyFault {
 
 impl Buffer {
     /// Why an access that needs these rights would fail, if anything can make it.
-    pub(crate) fn fault(&self, needed: Access) -> Option<KeyFault> {
+    pub fn fault(&self, needed: Access) -> Option<KeyFault> {
         let Some(region) = self.region else {
             return Some(KeyFault::Unknown);
         };

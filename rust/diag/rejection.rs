@@ -13,33 +13,33 @@ use super::{
 
 /// The receive that a rejected packet was to go into.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Receive {
-    pub(crate) request: WorkRequest,
+pub struct Receive {
+    pub request: WorkRequest,
     /// The bytes that it could still take.
-    pub(crate) room: u32,
+    pub room: u32,
     /// The scatter entry at which the copying stopped.
-    pub(crate) buffer: Option<Buffer>,
+    pub buffer: Option<Buffer>,
 }
 
 /// A responder that is about to fail, and the request that it rejects.
 #[derive(Clone, Copy)]
-pub(crate) struct Rejection<'a> {
-    pub(crate) request: Packet<'a>,
+pub struct Rejection<'a> {
+    pub request: Packet<'a>,
     /// It is `None` if the responder fails without sending one.
-    pub(crate) nak: Option<Nak>,
+    pub nak: Option<Nak>,
     /// The path MTU, in bytes.
-    pub(crate) mtu: u32,
+    pub mtu: u32,
     /// The opcode of the request before this one, if any.
-    pub(crate) previous: Option<Opcode>,
+    pub previous: Option<Opcode>,
     /// What the QP lets its peer do.
-    pub(crate) qp_access: Access,
+    pub qp_access: Access,
     /// The QP's `max_dest_rd_atomic` is not 0.
-    pub(crate) takes_reads: bool,
+    pub takes_reads: bool,
     /// The memory that the request names, or what is left of the write that it continues.
-    pub(crate) buffer: Buffer,
+    pub buffer: Buffer,
     /// What the responder adds to that address, which a zero-based window makes other than 0.
-    pub(crate) offset: u64,
-    pub(crate) receive: Option<Receive>,
+    pub offset: u64,
+    pub receive: Option<Receive>,
 }
 
 impl Rejection<'_> {

@@ -25,8 +25,8 @@ macro_rules! report {
     ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Default)]
-        pub(crate) struct $report {
-            $(pub(crate) $name: Option<$type>,)+
+        pub struct $report {
+            $(pub $name: Option<$type>,)+
         }
 
         impl Report for $report {
@@ -110,7 +110,7 @@ report! {
 
 impl QpReport {
     /// Names the request that is stuck or has failed.
-    pub(crate) fn set_request(&mut self, request: WorkRequest, is_user: bool) {
+    pub fn set_request(&mut self, request: WorkRequest, is_user: bool) {
         self.wr_opcode = Some(request.opcode);
         self.wr_len = Some(request.len.into());
         self.wr_id = request.id.filter(|_| is_user).map(Hex);

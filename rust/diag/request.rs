@@ -11,7 +11,7 @@ use super::{
 
 /// The way from a QP to its peer, as the network stack has it now.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Route {
+pub enum Route {
     /// The QP's entry in the GID table is gone.
     NoSource,
     Unreachable,
@@ -23,17 +23,17 @@ pub(crate) enum Route {
 
 /// A request that did not succeed. What the driver could not find out is `None`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct FailedRequest {
-    pub(crate) status: Status,
-    pub(crate) request: Option<WorkRequest>,
+pub struct FailedRequest {
+    pub status: Status,
+    pub request: Option<WorkRequest>,
     /// The scatter entry that the device had reached.
-    pub(crate) buffer: Option<Buffer>,
-    pub(crate) route: Option<Route>,
+    pub buffer: Option<Buffer>,
+    pub route: Option<Route>,
     /// The bytes in its last packet, if that was handed to the network stack.
-    pub(crate) packet_len: Option<u32>,
-    pub(crate) sequence: Option<Sequence>,
+    pub packet_len: Option<u32>,
+    pub sequence: Option<Sequence>,
     /// It failed before we watched, so its MRs and routes may have changed since.
-    pub(crate) is_old: bool,
+    pub is_old: bool,
 }
 
 impl FailedRequest {

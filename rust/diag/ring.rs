@@ -6,17 +6,17 @@ use core::ops::RangeInclusive;
 
 /// A ring of `mask + 1` slots, one of which always stays empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Ring {
-    pub(crate) producer: u32,
-    pub(crate) consumer: u32,
+pub struct Ring {
+    pub producer: u32,
+    pub consumer: u32,
     mask: u32,
     /// The size of its buffer.
-    pub(crate) kib: u64,
+    pub kib: u64,
 }
 
 impl Ring {
     /// One of the indices belongs to the application, so either may be anything.
-    pub(crate) fn new(producer: u32, consumer: u32, mask: u32, kib: u64) -> Self {
+    pub fn new(producer: u32, consumer: u32, mask: u32, kib: u64) -> Self {
         Self {
             producer: producer & mask,
             consumer: consumer & mask,
@@ -26,22 +26,22 @@ impl Ring {
     }
 
     /// The entries that were posted and not yet consumed.
-    pub(crate) fn used(&self) -> u32 {
+    pub fn used(&self) -> u32 {
         self.producer.wrapping_sub(self.consumer) & self.mask
     }
 
     /// Whether the producer has to wait.
-    pub(crate) fn is_full(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         self.used() == self.mask
     }
 
     /// Every index of the ring.
-    pub(crate) fn slots(&self) -> RangeInclusive<u32> {
+    pub fn slots(&self) -> RangeInclusive<u32> {
         0..=self.mask
     }
 
     /// The base 2 logarithm of the number of slots.
-    pub(crate) fn shift(&self) -> u32 {
+    pub fn shift(&self) -> u32 {
         self.mask.count_ones()
     }
 }

@@ -9,44 +9,44 @@ const LONGEST_RNR_PAUSE_MS: u64 = 656;
 
 /// The latest response from the peer.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Answer {
-    pub(crate) psn: Psn,
+pub struct Answer {
+    pub psn: Psn,
     /// It names the PSN that the peer expects, and not one that it has received.
-    pub(crate) is_sequence_nak: bool,
-    pub(crate) age_ms: u64,
+    pub is_sequence_nak: bool,
+    pub age_ms: u64,
 }
 
 /// An RC requester at one moment.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Sequence {
+pub struct Sequence {
     /// The PSN that the connection began with.
-    pub(crate) first: Psn,
+    pub first: Psn,
     /// The oldest PSN that is not acknowledged.
-    pub(crate) unacked: Psn,
+    pub unacked: Psn,
     /// The PSN of the next packet. It goes back to `unacked` for a resend.
-    pub(crate) next: Psn,
+    pub next: Psn,
     /// The first PSN that was never sent.
-    pub(crate) unsent: Psn,
+    pub unsent: Psn,
     /// How far `next` may run ahead of `unacked`.
-    pub(crate) window: u32,
+    pub window: u32,
     /// The PSN that the latest RNR NAK named.
-    pub(crate) not_ready: Option<Psn>,
-    pub(crate) rnr_timer_runs: bool,
+    pub not_ready: Option<Psn>,
+    pub rnr_timer_runs: bool,
     /// When an acknowledgement is overdue, if it ever is.
-    pub(crate) ack_timeout_ms: Option<u64>,
-    pub(crate) round_trip_ms: u64,
+    pub ack_timeout_ms: Option<u64>,
+    pub round_trip_ms: u64,
     /// We have seen every packet of the connection.
-    pub(crate) seen_from_start: bool,
-    pub(crate) answer: Option<Answer>,
+    pub seen_from_start: bool,
+    pub answer: Option<Answer>,
     /// For how long we know that nothing at all has come from the peer.
-    pub(crate) silent_ms: u64,
+    pub silent_ms: u64,
     /// The packet at `unacked` is longer than any that we saw before it.
-    pub(crate) is_longest_yet: bool,
+    pub is_longest_yet: bool,
 }
 
 impl Sequence {
     /// Whether a PSN was sent and is not acknowledged.
-    pub(crate) fn is_outstanding(&self, psn: Psn) -> bool {
+    pub fn is_outstanding(&self, psn: Psn) -> bool {
         !psn.is_before(self.unacked) && psn.is_before(self.unsent)
     }
 

@@ -11,32 +11,32 @@ use super::{
 
 /// Where a connected QP's packets go.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Destination {
+pub struct Destination {
     /// Only InfiniBand has it, and there the rest is optional.
-    pub(crate) dlid: Option<u16>,
-    pub(crate) dgid: Option<Gid>,
-    pub(crate) sgid: Option<Gid>,
-    pub(crate) sgid_index: Option<u8>,
+    pub dlid: Option<u16>,
+    pub dgid: Option<Gid>,
+    pub sgid: Option<Gid>,
+    pub sgid_index: Option<u8>,
 }
 
 /// The attributes that one `modify_qp` sets, or that all since RESET have set.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct QpSettings {
-    pub(crate) access: Option<Access>,
-    pub(crate) destination: Option<Destination>,
-    pub(crate) dest_qpn: Option<u32>,
-    pub(crate) mtu: Option<u8>,
-    pub(crate) ack_timeout: Option<u8>,
-    pub(crate) retry_limit: Option<u8>,
-    pub(crate) rnr_limit: Option<u8>,
-    pub(crate) min_rnr_timer: Option<u8>,
-    pub(crate) max_rd_atomic: Option<u8>,
-    pub(crate) max_dest_rd_atomic: Option<u8>,
+pub struct QpSettings {
+    pub access: Option<Access>,
+    pub destination: Option<Destination>,
+    pub dest_qpn: Option<u32>,
+    pub mtu: Option<u8>,
+    pub ack_timeout: Option<u8>,
+    pub retry_limit: Option<u8>,
+    pub rnr_limit: Option<u8>,
+    pub min_rnr_timer: Option<u8>,
+    pub max_rd_atomic: Option<u8>,
+    pub max_dest_rd_atomic: Option<u8>,
 }
 
 impl QpSettings {
     /// These settings, with those of a later call on top.
-    pub(crate) fn then(self, later: Self) -> Self {
+    pub fn then(self, later: Self) -> Self {
         Self {
             access: later.access.or(self.access),
             destination: later.destination.or(self.destination),
@@ -52,12 +52,12 @@ impl QpSettings {
     }
 
     /// The peer's address, if it has a global one.
-    pub(crate) fn dgid(&self) -> Option<Gid> {
+    pub fn dgid(&self) -> Option<Gid> {
         self.destination?.dgid
     }
 
     /// Fills in the settings that a device's context does not show.
-    pub(crate) fn report_limits(&self, report: &mut QpReport) {
+    pub fn report_limits(&self, report: &mut QpReport) {
         report.access = self.access.map(|access| Hex(access.0));
         report.sgid = self.destination.and_then(|destination| destination.sgid);
         report.retry_limit = self.retry_limit.map(u32::from);
@@ -68,7 +68,7 @@ impl QpSettings {
     }
 
     /// Fills in the others.
-    pub(crate) fn report_path(&self, report: &mut QpReport) {
+    pub fn report_path(&self, report: &mut QpReport) {
         let destination = self.destination.unwrap_or_default();
         report.dlid = destination.dlid.map(u32::from);
         report.dgid = destination.dgid;
@@ -79,7 +79,7 @@ impl QpSettings {
 }
 
 /// Fills in the sizes that a QP was granted. A driver leaves those of a queue that it lacks alone.
-pub(crate) fn report_size(size: QpSize, transport: QpType, report: &mut QpReport) {
+pub fn report_size(size: QpSize, transport: QpType, report: &mut QpReport) {
     if transport != QpType::XrcTarget {
         report.sq_size = Some(size.send.requests);
         report.sq_max_sge = Some(size.send.sge);

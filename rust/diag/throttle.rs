@@ -10,7 +10,7 @@ use core::ops::DerefMut;
 use super::fault::{Fault, FaultKind};
 
 /// How many faults are shown in a row.
-pub(crate) struct Bursts {
+pub struct Bursts {
     /// Those of one process that have the same words.
     source: u32,
     user: Shares,
@@ -30,14 +30,14 @@ impl Shares {
 }
 
 /// The most that one storm can take is less than the history of one CPU holds.
-pub(crate) const HISTORY: Bursts = Bursts {
+pub const HISTORY: Bursts = Bursts {
     source: 128,
     user: Shares::new(320, 448),
     everyone: Shares::new(512, 640),
 };
 
 /// A storm of one process takes a few lines, and the worst one a few screens.
-pub(crate) const LOG: Bursts = Bursts {
+pub const LOG: Bursts = Bursts {
     source: 10,
     user: Shares::new(30, 60),
     everyone: Shares::new(60, 100),
@@ -49,7 +49,7 @@ const SHARED_PAUSE_MS: u64 = 500;
 
 /// Faults with the same source tell the same story.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Source {
+pub struct Source {
     pid: Option<u32>,
     /// Only the kernel's users go by name, since a process can change its own.
     name: Option<[u8; 32]>,
@@ -58,7 +58,7 @@ pub(crate) struct Source {
 
 /// What is owed by whoever has this key. The default is an account that nobody has.
 #[derive(Clone, Copy)]
-pub(crate) struct Account<K> {
+pub struct Account<K> {
     key: Option<K>,
     owed: u32,
     latest_ms: u64,
@@ -96,7 +96,7 @@ impl<K: PartialEq> Account<K> {
 }
 
 /// Guards one output. `S` and `U` hold the accounts of the latest sources and users.
-pub(crate) struct Throttle<S, U> {
+pub struct Throttle<S, U> {
     bursts: Bursts,
     sources: S,
     users: U,
@@ -109,7 +109,7 @@ where
     U: DerefMut<Target = [Account<Option<u32>>]>,
 {
     /// Starts with full credit.
-    pub(crate) fn new(bursts: Bursts, sources: S, users: U) -> Self {
+    pub fn new(bursts: Bursts, sources: S, users: U) -> Self {
         Self {
             bursts,
             sources,
@@ -119,7 +119,7 @@ where
     }
 
     /// Charges a fault, and says whether it is to be shown.
-    pub(crate) fn admits(&mut self, fault: &Fault, now_ms: u64) -> bool {
+    pub fn admits(&mut self, fault: &Fault, now_ms: u64) -> bool {
         let source = Source {
             pid: fault.user.pid,
             name: fault.user.pid.is_none().then_some(fault.user.name),
@@ -151,7 +151,7 @@ where
 
 /// When to tell how many faults were left out: ever more rarely, for as long as that goes on.
 #[derive(Default)]
-pub(crate) struct Pacing {
+pub struct Pacing {
     /// It is 0 while all is calm.
     interval_ms: u64,
     due_ms: u64,
@@ -162,7 +162,7 @@ impl Pacing {
     const LONGEST_MS: u64 = 3_600_000;
 
     /// Whether it is time to tell, given whether there is anything to.
-    pub(crate) fn is_due(&mut self, has_news: bool, now_ms: u64) -> bool {
+    pub fn is_due(&mut self, has_news: bool, now_ms: u64) -> bool {
         let was_calm = self.interval_ms == 0;
         if now_ms < self.due_ms {
             return false;
@@ -177,7 +177,7 @@ impl Pacing {
     }
 
     /// How long until [`Pacing::is_due`] must be asked again, even with nothing new.
-    pub(crate) fn next_ms(&self, now_ms: u64) -> Option<u64> {
+    pub fn next_ms(&self, now_ms: u64) -> Option<u64> {
         (self.interval_ms != 0).then(|| self.due_ms.saturating_sub(now_ms))
     }
 }

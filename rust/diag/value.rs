@@ -4,7 +4,7 @@
 
 /// The name of an attribute or a counter, in two pieces that are shown as one.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Name(pub(crate) &'static str, pub(crate) &'static str);
+pub struct Name(pub &'static str, pub &'static str);
 
 impl From<&'static str> for Name {
     fn from(name: &'static str) -> Self {
@@ -14,7 +14,7 @@ impl From<&'static str> for Name {
 
 /// The value of an attribute, as one of the types of Documentation/attributes.md.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Value {
+pub enum Value {
     /// A number below 2^31. `rdma -j` would misprint a larger one, so that is left out.
     Number(u64),
     /// A length or a count of any size, shown as a decimal string.
@@ -27,4 +27,4 @@ pub(crate) enum Value {
 }
 
 /// Takes the attributes of one object, in the order in which they are shown.
-pub(crate) type Put<'a> = &'a mut dyn FnMut(Name, Value);
+pub type Put<'a> = &'a mut dyn FnMut(Name, Value);

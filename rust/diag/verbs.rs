@@ -22,12 +22,12 @@ words! {
 
 impl QpType {
     /// Whether each request names its own destination, so that the QP has no single peer.
-    pub(crate) fn is_datagram(self) -> bool {
+    pub fn is_datagram(self) -> bool {
         matches!(self, Self::Smi | Self::Gsi | Self::Ud)
     }
 
     /// Whether it is either end of XRC.
-    pub(crate) fn is_xrc(self) -> bool {
+    pub fn is_xrc(self) -> bool {
         matches!(self, Self::XrcInitiator | Self::XrcTarget)
     }
 }
@@ -66,12 +66,12 @@ words! {
 
 /// A work request, as its owner would recognise it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct WorkRequest {
-    pub(crate) opcode: WrOpcode,
+pub struct WorkRequest {
+    pub opcode: WrOpcode,
     /// The bytes in its scatter list.
-    pub(crate) len: u32,
+    pub len: u32,
     /// Its `wr_id`, if the ring has it. That of a kernel QP is a kernel address, never to be shown.
-    pub(crate) id: Option<u64>,
+    pub id: Option<u64>,
 }
 
 words! {
@@ -85,38 +85,38 @@ words! {
 
 /// The status of a completion. One from a ring that an application can write may be any number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Status(pub(crate) u32);
+pub struct Status(pub u32);
 
 impl Status {
-    pub(crate) const SUCCESS: Self = Self(0);
-    pub(crate) const LOCAL_OPERATION: Self = Self(2);
-    pub(crate) const LOCAL_PROTECTION: Self = Self(4);
-    pub(crate) const FLUSHED: Self = Self(5);
-    pub(crate) const WINDOW_BIND: Self = Self(6);
-    pub(crate) const REMOTE_INVALID_REQUEST: Self = Self(9);
-    pub(crate) const REMOTE_ACCESS: Self = Self(10);
-    pub(crate) const REMOTE_OPERATION: Self = Self(11);
-    pub(crate) const RETRY_EXCEEDED: Self = Self(12);
-    pub(crate) const RNR_RETRY_EXCEEDED: Self = Self(13);
-    pub(crate) const FATAL: Self = Self(19);
+    pub const SUCCESS: Self = Self(0);
+    pub const LOCAL_OPERATION: Self = Self(2);
+    pub const LOCAL_PROTECTION: Self = Self(4);
+    pub const FLUSHED: Self = Self(5);
+    pub const WINDOW_BIND: Self = Self(6);
+    pub const REMOTE_INVALID_REQUEST: Self = Self(9);
+    pub const REMOTE_ACCESS: Self = Self(10);
+    pub const REMOTE_OPERATION: Self = Self(11);
+    pub const RETRY_EXCEEDED: Self = Self(12);
+    pub const RNR_RETRY_EXCEEDED: Self = Self(13);
+    pub const FATAL: Self = Self(19);
 }
 
 /// The access flags of an MR, a memory window or a QP.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Access(pub(crate) u32);
+pub struct Access(pub u32);
 
 impl Access {
-    pub(crate) const NONE: Self = Self(0);
-    pub(crate) const LOCAL_WRITE: Self = Self(1 << 0);
-    pub(crate) const REMOTE_WRITE: Self = Self(1 << 1);
-    pub(crate) const REMOTE_READ: Self = Self(1 << 2);
-    pub(crate) const REMOTE_ATOMIC: Self = Self(1 << 3);
-    pub(crate) const WINDOW_BIND: Self = Self(1 << 4);
-    pub(crate) const ZERO_BASED: Self = Self(1 << 5);
-    pub(crate) const ON_DEMAND: Self = Self(1 << 6);
+    pub const NONE: Self = Self(0);
+    pub const LOCAL_WRITE: Self = Self(1 << 0);
+    pub const REMOTE_WRITE: Self = Self(1 << 1);
+    pub const REMOTE_READ: Self = Self(1 << 2);
+    pub const REMOTE_ATOMIC: Self = Self(1 << 3);
+    pub const WINDOW_BIND: Self = Self(1 << 4);
+    pub const ZERO_BASED: Self = Self(1 << 5);
+    pub const ON_DEMAND: Self = Self(1 << 6);
 
     /// The flags that an MR shows as attributes of their own.
-    pub(crate) const ATTRIBUTES: [(&'static str, Self); 5] = [
+    pub const ATTRIBUTES: [(&'static str, Self); 5] = [
         ("lw_en", Self::LOCAL_WRITE),
         ("rr_en", Self::REMOTE_READ),
         ("rw_en", Self::REMOTE_WRITE),
@@ -125,17 +125,17 @@ impl Access {
     ];
 
     /// The rights that a flush needs, given the two bits of its placement type.
-    pub(crate) fn to_flush(placement: u8) -> Self {
+    pub fn to_flush(placement: u8) -> Self {
         Self(u32::from(placement & 3) << 8)
     }
 
     /// Whether it has every flag of `other`.
-    pub(crate) fn contains(self, other: Self) -> bool {
+    pub fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }
 
     /// Whether the core takes them for an MR. A peer may write only what the device itself may.
-    pub(crate) fn suits_an_mr(self) -> bool {
+    pub fn suits_an_mr(self) -> bool {
         /// The second run of bits is for hints, which a device may ignore.
         const KNOWN: Access = Access(0x3ff | (0x3ff << 20));
 
@@ -144,7 +144,7 @@ impl Access {
     }
 
     /// Whether the pages of an MR with these flags are pinned for writing.
-    pub(crate) fn needs_writable_pages(self) -> bool {
+    pub fn needs_writable_pages(self) -> bool {
         let writing = Self::LOCAL_WRITE | Self::REMOTE_WRITE | Self::REMOTE_ATOMIC;
         self.0 & (writing | Self::WINDOW_BIND).0 != 0
     }

@@ -25,7 +25,7 @@ words! {
 
 /// What the QP's state lets its send queue do.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Permit {
+pub enum Permit {
     #[default]
     Send,
     /// It may finish what it has started.
@@ -45,38 +45,38 @@ impl From<QpState> for Permit {
 
 /// The oldest request that is not wholly sent.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct NextRequest {
+pub struct NextRequest {
     /// Some of its packets have left.
-    pub(crate) started: bool,
-    pub(crate) fenced: bool,
+    pub started: bool,
+    pub fenced: bool,
     /// It is a read or an atomic, and as many as are allowed are outstanding.
-    pub(crate) lacks_rd_atomic: bool,
+    pub lacks_rd_atomic: bool,
     /// The device has been left idle with it, and not just for the moment of a post.
-    pub(crate) stranded: bool,
+    pub stranded: bool,
 }
 
 /// A send queue at one moment.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct SendQueue {
-    pub(crate) permit: Permit,
-    pub(crate) used: u32,
+pub struct SendQueue {
+    pub permit: Permit,
+    pub used: u32,
     /// The request that is to complete first.
-    pub(crate) oldest: Option<WorkRequest>,
-    pub(crate) next: Option<NextRequest>,
-    pub(crate) sequence: Option<Sequence>,
+    pub oldest: Option<WorkRequest>,
+    pub next: Option<NextRequest>,
+    pub sequence: Option<Sequence>,
     /// It stopped because too many of its packets are in the network stack.
-    pub(crate) throttled: bool,
+    pub throttled: bool,
     /// For how long it has made no progress.
-    pub(crate) idle_ms: u64,
+    pub idle_ms: u64,
 }
 
 /// What a send queue waits for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Waiting {
-    pub(crate) wait: SendWait,
-    pub(crate) detail: Option<Detail>,
+pub struct Waiting {
+    pub wait: SendWait,
+    pub detail: Option<Detail>,
     /// The request that is held up. A queue that is merely busy has none.
-    pub(crate) request: Option<WorkRequest>,
+    pub request: Option<WorkRequest>,
 }
 
 impl SendQueue {
@@ -101,7 +101,7 @@ impl SendQueue {
     }
 
     /// Judges what it waits for, and why that does not come.
-    pub(crate) fn verdict(&self) -> Waiting {
+    pub fn verdict(&self) -> Waiting {
         /// A busy queue gets through several requests in this time.
         const HELD_UP_MS: u64 = 100;
 

@@ -3,7 +3,7 @@
 //! Enums whose values are a word in attributes and events, and a number in raw records.
 
 /// An enum that [`words!`] has defined.
-pub(crate) trait Word: Copy + 'static {
+pub trait Word: Copy + 'static {
     /// Every value, in the order of the table.
     const ALL: &'static [Self];
 
@@ -31,7 +31,7 @@ macro_rules! words {
     ) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub(crate) enum $name {
+        pub enum $name {
             $($(#[$variant_doc])* $variant = $number,)+
         }
 

@@ -12,14 +12,14 @@ use super::{
 };
 
 /// The context of a QP. hip08 fills only the first half.
-pub(crate) type QpContext = [u8; 512];
+pub type QpContext = [u8; 512];
 
 /// The context of an MR, a CQ or an SRQ.
-pub(crate) type SmallContext = [u8; 64];
+pub type SmallContext = [u8; 64];
 
 /// The generation of the hardware.
 #[derive(Clone, Copy)]
-pub(crate) enum Chip {
+pub enum Chip {
     Hip08,
     Hip09,
 }
@@ -28,16 +28,16 @@ pub(crate) enum Chip {
 ///
 /// That is a word in host memory, which the hardware fetches only when it runs out of entries, so
 /// the copy in the context lags. A process can write anything there.
-pub(crate) type Doorbell = Option<u32>;
+pub type Doorbell = Option<u32>;
 
 /// What a QP consists of, which its context does not tell.
 #[derive(Clone, Copy)]
-pub(crate) struct QpShape {
-    pub(crate) connected: bool,
-    pub(crate) send_ring: bool,
-    pub(crate) receive_ring: bool,
-    pub(crate) send_cq: bool,
-    pub(crate) receive_cq: bool,
+pub struct QpShape {
+    pub connected: bool,
+    pub send_ring: bool,
+    pub receive_ring: bool,
+    pub send_cq: bool,
+    pub receive_cq: bool,
 }
 
 fn put_table(table: Table, context: &[u8], put: Put<'_>) {
@@ -104,13 +104,13 @@ impl Stage {
 }
 
 /// Whether the hardware has stopped the QP, by itself or because it was told to.
-pub(crate) fn has_stopped(context: &QpContext) -> bool {
+pub fn has_stopped(context: &QpContext) -> bool {
     matches!(qpc::STATE.of(context), qpc::STATE_SQE | qpc::STATE_ERR)
         || qpc::ERROR_FLAGS.of(context) != 0
 }
 
 /// Puts the attributes of a QP.
-pub(crate) fn qp(context: &QpContext, chip: Chip, shape: QpShape, rq: Doorbell, put: Put<'_>) {
+pub fn qp(context: &QpContext, chip: Chip, shape: QpShape, rq: Doorbell, put: Put<'_>) {
     let stage = Stage::of(context);
     if stage == Stage::Reset {
         return;
@@ -159,7 +159,7 @@ pub(crate) fn qp(context: &QpContext, chip: Chip, shape: QpShape, rq: Doorbell, 
 }
 
 /// Puts the attributes of an MR. A kernel MR's `iova` may be a kernel address, and is left out.
-pub(crate) fn mr(context: &SmallContext, user: bool, put: Put<'_>) {
+pub fn mr(context: &SmallContext, user: bool, put: Put<'_>) {
     match mpt::STATE.of(context) {
         mpt::STATE_VALID => {
             put("status".into(), Value::Text(MrStatus::Valid.word()));
@@ -180,13 +180,13 @@ pub(crate) fn mr(context: &SmallContext, user: bool, put: Put<'_>) {
 }
 
 /// Puts the attributes of a CQ.
-pub(crate) fn cq(context: &SmallContext, doorbell: Doorbell, put: Put<'_>) {
+pub fn cq(context: &SmallContext, doorbell: Doorbell, put: Put<'_>) {
     put_table(cqc::FIELDS, context, put);
     put_number("cq_used", cqc::RING.unpolled(context, doorbell), put);
 }
 
 /// Puts the attributes of an SRQ.
-pub(crate) fn srq(context: &SmallContext, doorbell: Doorbell, put: Put<'_>) {
+pub fn srq(context: &SmallContext, doorbell: Doorbell, put: Put<'_>) {
     put_table(srqc::FIELDS, context, put);
     put_number("srq_used", srqc::RING.posted(context, doorbell), put);
 }

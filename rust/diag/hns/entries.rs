@@ -12,17 +12,17 @@ use super::{
 
 /// The start of an entry of the queue of asynchronous events.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct AsyncEvent {
+pub struct AsyncEvent {
     /// It is an `enum hns_roce_event`.
-    pub(crate) code: u32,
-    pub(crate) sub_type: u8,
+    pub code: u32,
+    pub sub_type: u8,
     /// The number of the QP, CQ or SRQ that it is about.
-    pub(crate) queue: u32,
+    pub queue: u32,
 }
 
 impl AsyncEvent {
     /// Takes it apart.
-    pub(crate) fn parse(head: &[u8; 8]) -> Self {
+    pub fn parse(head: &[u8; 8]) -> Self {
         Self {
             code: aeqe::TYPE.of(head) as u32,
             sub_type: aeqe::SUB_TYPE.of(head) as u8,
@@ -52,20 +52,20 @@ mod status {
 
 /// A completion that has failed its QP.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Completion {
-    pub(crate) is_receive: bool,
+pub struct Completion {
+    pub is_receive: bool,
     /// Where its request is in the QP's ring or in the SRQ, modulo their size.
-    pub(crate) index: u16,
+    pub index: u16,
     status: u8,
     sub_status: u8,
 }
 
 impl Completion {
     /// The bytes of an entry that matter here.
-    pub(crate) const HEAD: usize = 16;
+    pub const HEAD: usize = 16;
 
     /// Takes an entry of a CQ, if it is one that fails the QP with this number.
-    pub(crate) fn failing(entry: &[u8], qpn: u32) -> Option<Self> {
+    pub fn failing(entry: &[u8], qpn: u32) -> Option<Self> {
         let status = cqe::STATUS.of(entry) as u8;
         let is_harmless = matches!(status, status::SUCCESS | status::FLUSHED | status::GENERAL);
         (!is_harmless && cqe::QPN.of(entry) == u64::from(qpn)).then(|| Self {
@@ -96,7 +96,7 @@ impl Completion {
     }
 
     /// What it proves, with the request that it is for.
-    pub(crate) fn verdict(self, request: Option<WorkRequest>) -> Verdict {
+    pub fn verdict(self, request: Option<WorkRequest>) -> Verdict {
         Verdict {
             request,
             codes: Some(DeviceCodes {
@@ -109,7 +109,7 @@ impl Completion {
 }
 
 /// The request that an entry of a send ring begins with. Its `wr_id` is not in the ring.
-pub(crate) fn send_request(head: &[u8; 8], is_datagram: bool) -> Option<WorkRequest> {
+pub fn send_request(head: &[u8; 8], is_datagram: bool) -> Option<WorkRequest> {
     let opcode = match wqe::OPCODE.of(head) {
         0x0 => WrOpcode::Send,
         0x1 => WrOpcode::SendWithInvalidate,
@@ -136,7 +136,7 @@ pub(crate) fn send_request(head: &[u8; 8], is_datagram: bool) -> Option<WorkRequ
 }
 
 /// A receive. `word_at` gives four bytes of its entry in the ring, or `None` past the end of that.
-pub(crate) fn receive_request(word_at: impl Fn(usize) -> Option<[u8; 4]>) -> Option<WorkRequest> {
+pub fn receive_request(word_at: impl Fn(usize) -> Option<[u8; 4]>) -> Option<WorkRequest> {
     word_at(0)?;
     let words = (0..).step_by(wqe::ENTRY_SIZE).map_while(word_at);
     // An entry that is empty, but for the mark of an invalid length, ends the list.

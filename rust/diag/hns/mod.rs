@@ -2,7 +2,7 @@
 
 //! The contexts that hip08 and hip09 keep for their objects, and the entries of their rings.
 
-pub(crate) mod decode;
-pub(crate) mod entries;
+pub mod decode;
+pub mod entries;
 mod layout;
-pub(crate) mod unpolled;
+pub mod unpolled;

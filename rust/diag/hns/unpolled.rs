@@ -10,14 +10,14 @@ use super::layout::cqe;
 const POSITION_MASK: u32 = (1 << 24) - 1;
 
 /// Of more than twice this many completions, only the oldest and the newest are looked at.
-pub(crate) const WINDOW: u32 = 2048;
+pub const WINDOW: u32 = 2048;
 
 /// The size of a CQ's ring.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct CqShape {
+pub struct CqShape {
     /// It is a power of two.
-    pub(crate) depth: u32,
-    pub(crate) entry_size: usize,
+    pub depth: u32,
+    pub entry_size: usize,
 }
 
 impl CqShape {
@@ -26,12 +26,12 @@ impl CqShape {
     }
 
     /// Where the completion at a position begins in the ring.
-    pub(crate) fn offset(self, position: u32) -> usize {
+    pub fn offset(self, position: u32) -> usize {
         (self.slot(position) as usize).saturating_mul(self.entry_size)
     }
 
     /// How many completions lie from `position` up to `fence`. It is 0 once that has been passed.
-    pub(crate) fn before(self, position: u32, fence: Option<u32>) -> u32 {
+    pub fn before(self, position: u32, fence: Option<u32>) -> u32 {
         let distance = fence.map(|fence| fence.wrapping_sub(position) & POSITION_MASK);
         distance.filter(|&it| it <= self.depth).unwrap_or(0)
     }
@@ -39,7 +39,7 @@ impl CqShape {
 
 /// A run of completions that the hardware has written.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Unpolled {
+pub struct Unpolled {
     shape: CqShape,
     first: u32,
     count: u32,
@@ -47,11 +47,7 @@ pub(crate) struct Unpolled {
 
 impl Unpolled {
     /// Searches for the end of the run that begins at `consumer`. `byte_at` reads the ring.
-    pub(crate) fn find(
-        shape: CqShape,
-        consumer: u32,
-        byte_at: impl Fn(usize) -> Option<u8>,
-    ) -> Self {
+    pub fn find(shape: CqShape, consumer: u32, byte_at: impl Fn(usize) -> Option<u8>) -> Self {
         // The owner bit is 1 on the first lap, and flips on each.
         let is_written = |nth: u32| {
             let position = consumer.wrapping_add(nth);
@@ -75,12 +71,12 @@ impl Unpolled {
     }
 
     /// The position of the next completion that the hardware will write.
-    pub(crate) fn end(self) -> u32 {
+    pub fn end(self) -> u32 {
         self.first.wrapping_add(self.count) & POSITION_MASK
     }
 
     /// Leaves out what lies before a position.
-    pub(crate) fn after(self, fence: Option<u32>) -> Self {
+    pub fn after(self, fence: Option<u32>) -> Self {
         let old = self.shape.before(self.first, fence).min(self.count);
         Self {
             first: self.first.wrapping_add(old),
@@ -90,12 +86,12 @@ impl Unpolled {
     }
 
     /// Whether [`Unpolled::pieces`] leaves nothing out.
-    pub(crate) fn is_short(self) -> bool {
+    pub fn is_short(self) -> bool {
         self.count <= 2 * WINDOW
     }
 
     /// The bytes of the ring to look at, oldest first. None has more than [`WINDOW`] entries.
-    pub(crate) fn pieces(self) -> impl Iterator<Item = Range<usize>> {
+    pub fn pieces(self) -> impl Iterator<Item = Range<usize>> {
         let Self {
             shape,
             first,

@@ -7,40 +7,40 @@ use crate::diag::{errno::Errno, verbs::Access};
 
 /// A range of a process's memory, and the address that the device is to know it by.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Span {
-    pub(crate) start: u64,
-    pub(crate) len: u64,
-    pub(crate) iova: u64,
+pub struct Span {
+    pub start: u64,
+    pub len: u64,
+    pub iova: u64,
 }
 
 /// What a `reg_mr` asks for. A `rereg_mr` may leave either part alone.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Registration {
-    pub(crate) span: Option<Span>,
-    pub(crate) access: Option<Access>,
-    pub(crate) page_size: u64,
+pub struct Registration {
+    pub span: Option<Span>,
+    pub access: Option<Access>,
+    pub page_size: u64,
 }
 
 /// What a process has pinned, and may pin, in bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Allowance {
-    pub(crate) pinned: u64,
-    pub(crate) limit: u64,
+pub struct Allowance {
+    pub pinned: u64,
+    pub limit: u64,
 }
 
 /// One mapping of a process.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mapping {
-    pub(crate) end: u64,
-    pub(crate) is_readable: bool,
-    pub(crate) is_writable: bool,
+pub struct Mapping {
+    pub end: u64,
+    pub is_readable: bool,
+    pub is_writable: bool,
     /// It maps a device, and has no pages to pin.
-    pub(crate) is_device: bool,
+    pub is_device: bool,
 }
 
 impl Refusal {
     /// Makes the checks that need nothing but the request.
-    pub(crate) fn check_registration(&mut self, request: Registration, limits: &Limits) {
+    pub fn check_registration(&mut self, request: Registration, limits: &Limits) {
         let in_page = |address: u64| address.checked_rem(request.page_size);
         if let Some(Span { start, len, iova }) = request.span {
             self.fault.info.add("len", len);
@@ -59,7 +59,7 @@ impl Refusal {
     }
 
     /// Repeats the pinning of its pages. `allowance` is `None` for a process that has no limit.
-    pub(crate) fn check_pinning(
+    pub fn check_pinning(
         &mut self,
         request: Registration,
         allowance: Option<Allowance>,

@@ -5,10 +5,10 @@
 //! An errno is no reason, so the request is checked again after it has failed. Each file here has
 //! the checks for one kind of request, in the order in which the kernel makes them.
 
-pub(crate) mod memory;
-pub(crate) mod path;
-pub(crate) mod sizes;
-pub(crate) mod transition;
+pub mod memory;
+pub mod path;
+pub mod sizes;
+pub mod transition;
 
 use super::{
     errno::Errno,
@@ -63,16 +63,16 @@ words! {
 }
 
 /// A verb that has failed, while its reason is being looked for. The first that is found stands.
-pub(crate) struct Refusal {
+pub struct Refusal {
     verb: VerbName,
     errno: Errno,
     reason: Option<Reason>,
-    pub(crate) fault: Fault,
+    pub fault: Fault,
 }
 
 impl Refusal {
     /// Begins with no reason.
-    pub(crate) fn new(verb: VerbName, errno: Errno, user: User) -> Self {
+    pub fn new(verb: VerbName, errno: Errno, user: User) -> Self {
         let mut fault = Fault::new(FaultKind::VerbRefused, user);
         fault.info.add("errno", errno.0);
         Self {
@@ -112,7 +112,7 @@ impl Refusal {
     }
 
     /// Names the object of the verb by the core's id for it, which for a QP is its number.
-    pub(crate) fn name_object(&mut self, id: Option<u32>) {
+    pub fn name_object(&mut self, id: Option<u32>) {
         match self.verb {
             VerbName::DestroyQp => self.fault.qpn = id,
             _ => self.fault.info.add_known("id", id),
@@ -120,14 +120,14 @@ impl Refusal {
     }
 
     /// Checks the end of an object that this many others still use.
-    pub(crate) fn check_unused(&mut self, users: u32) {
+    pub fn check_unused(&mut self, users: u32) {
         if let Some(info) = self.blame(Reason::Busy, users > 0 || self.errno == Errno::BUSY) {
             info.add_known("users", Some(users).filter(|&users| users > 0));
         }
     }
 
     /// Its fault. Asking for what a device does not support is none.
-    pub(crate) fn into_fault(self) -> Option<Fault> {
+    pub fn into_fault(self) -> Option<Fault> {
         let reason = self.reason.unwrap_or(Reason::Unknown);
         let fault = Fault {
             is_routine: is_routine(Some(self.verb.word()), Some(reason.word()), None),

@@ -7,39 +7,39 @@ use crate::diag::{column::Gid, errno::Errno};
 
 /// A port that a request names.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Port {
-    pub(crate) number: u32,
-    pub(crate) exists: bool,
+pub struct Port {
+    pub number: u32,
+    pub exists: bool,
     /// Its packets cannot do without a GRH, as on RoCE.
-    pub(crate) needs_grh: bool,
+    pub needs_grh: bool,
 }
 
 /// The global part of an address vector.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Grh {
-    pub(crate) sgid_index: u8,
+pub struct Grh {
+    pub sgid_index: u8,
     /// What the port's table has there.
-    pub(crate) sgid: Option<Gid>,
-    pub(crate) dgid: Gid,
+    pub sgid: Option<Gid>,
+    pub dgid: Gid,
 }
 
 /// The address vector of a QP or an AH.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct AddressVector {
-    pub(crate) port: Port,
-    pub(crate) grh: Option<Grh>,
+pub struct AddressVector {
+    pub port: Port,
+    pub grh: Option<Grh>,
 }
 
 impl Refusal {
     /// Checks that a port exists.
-    pub(crate) fn check_port(&mut self, port: Port) {
+    pub fn check_port(&mut self, port: Port) {
         if let Some(info) = self.blame_invalid(Reason::BadPort, !port.exists) {
             info.add("port", port.number);
         }
     }
 
     /// Repeats the core's checks of an address vector, which come before any driver's.
-    pub(crate) fn check_address(&mut self, AddressVector { port, grh }: AddressVector) {
+    pub fn check_address(&mut self, AddressVector { port, grh }: AddressVector) {
         self.check_port(port);
         self.blame_invalid(Reason::NoGrh, port.needs_grh && grh.is_none());
         let Some(grh) = grh else {

@@ -6,40 +6,40 @@ use super::Refusal;
 
 /// The most that a device takes. What its driver does not enforce is `None`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Limits {
-    pub(crate) mr_len: Option<u64>,
-    pub(crate) qp_requests: Option<u32>,
-    pub(crate) send_sge: Option<u32>,
-    pub(crate) receive_sge: Option<u32>,
-    pub(crate) inline_data: Option<u32>,
-    pub(crate) reads: Option<u32>,
-    pub(crate) peer_reads: Option<u32>,
-    pub(crate) ack_timeout: Option<u32>,
-    pub(crate) completions: Option<u32>,
-    pub(crate) completion_vector: Option<u32>,
-    pub(crate) srq_requests: Option<u32>,
-    pub(crate) srq_sge: Option<u32>,
+pub struct Limits {
+    pub mr_len: Option<u64>,
+    pub qp_requests: Option<u32>,
+    pub send_sge: Option<u32>,
+    pub receive_sge: Option<u32>,
+    pub inline_data: Option<u32>,
+    pub reads: Option<u32>,
+    pub peer_reads: Option<u32>,
+    pub ack_timeout: Option<u32>,
+    pub completions: Option<u32>,
+    pub completion_vector: Option<u32>,
+    pub srq_requests: Option<u32>,
+    pub srq_sge: Option<u32>,
 }
 
 /// The size of a queue of work requests.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct QueueSize {
-    pub(crate) requests: u32,
-    pub(crate) sge: u32,
+pub struct QueueSize {
+    pub requests: u32,
+    pub sge: u32,
 }
 
 /// What a `create_qp` asks for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct QpSize {
-    pub(crate) send: QueueSize,
+pub struct QpSize {
+    pub send: QueueSize,
     /// It is `None` with an SRQ, as the numbers are then ignored.
-    pub(crate) receive: Option<QueueSize>,
-    pub(crate) inline_data: u32,
+    pub receive: Option<QueueSize>,
+    pub inline_data: u32,
 }
 
 impl Refusal {
     /// Checks the size of a new QP.
-    pub(crate) fn check_qp_size(&mut self, size: QpSize, limits: &Limits) {
+    pub fn check_qp_size(&mut self, size: QpSize, limits: &Limits) {
         self.check_limit("max_send_wr", size.send.requests, limits.qp_requests);
         self.check_limit("max_send_sge", size.send.sge, limits.send_sge);
         if let Some(receive) = size.receive {
@@ -50,21 +50,21 @@ impl Refusal {
     }
 
     /// Checks the size of a CQ, and the completion vector of a new one.
-    pub(crate) fn check_cq_size(&mut self, entries: u32, vector: Option<u32>, limits: &Limits) {
+    pub fn check_cq_size(&mut self, entries: u32, vector: Option<u32>, limits: &Limits) {
         self.check_limit("comp_vector", vector.unwrap_or(0), limits.completion_vector);
         self.check_not_zero("cqe", entries);
         self.check_limit("cqe", entries, limits.completions);
     }
 
     /// Checks the size of an SRQ.
-    pub(crate) fn check_srq_size(&mut self, size: QueueSize, limits: &Limits) {
+    pub fn check_srq_size(&mut self, size: QueueSize, limits: &Limits) {
         self.check_limit("max_wr", size.requests, limits.srq_requests);
         self.check_not_zero("max_wr", size.requests);
         self.check_limit("max_sge", size.sge, limits.srq_sge);
     }
 
     /// Checks the low-water mark of an SRQ that holds this many receives.
-    pub(crate) fn check_srq_limit(&mut self, mark: u32, capacity: Option<u32>) {
+    pub fn check_srq_limit(&mut self, mark: u32, capacity: Option<u32>) {
         self.check_limit("srq_limit", mark, capacity);
     }
 }

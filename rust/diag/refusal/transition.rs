@@ -90,27 +90,27 @@ const GUESSES: [&str; 10] = [
 
 /// A change of state that was asked for, and the attributes that came with it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Transition {
-    pub(crate) transport: QpType,
-    pub(crate) from: QpState,
-    pub(crate) to: QpState,
-    pub(crate) mask: u32,
+pub struct Transition {
+    pub transport: QpType,
+    pub from: QpState,
+    pub to: QpState,
+    pub mask: u32,
     /// The kernel allows it with the right attributes.
-    pub(crate) is_possible: bool,
+    pub is_possible: bool,
 }
 
 /// The numbers in a `modify_qp` that have a limit. Those that it does not set are 0.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct QpNumbers {
-    pub(crate) path_mtu: u32,
-    pub(crate) reads: u32,
-    pub(crate) peer_reads: u32,
-    pub(crate) ack_timeout: u32,
+pub struct QpNumbers {
+    pub path_mtu: u32,
+    pub reads: u32,
+    pub peer_reads: u32,
+    pub ack_timeout: u32,
 }
 
 impl Refusal {
     /// Checks a transition. `accepts` is the kernel's test of a mask for it.
-    pub(crate) fn check_transition(&mut self, asked: Transition, accepts: impl Fn(u32) -> bool) {
+    pub fn check_transition(&mut self, asked: Transition, accepts: impl Fn(u32) -> bool) {
         self.fault.info.add("type", asked.transport.word());
         self.fault.info.add("from", asked.from.word());
         self.fault.info.add("to", asked.to.word());
@@ -137,7 +137,7 @@ impl Refusal {
     }
 
     /// Checks the numbers that a `modify_qp` sets.
-    pub(crate) fn check_qp_numbers(&mut self, asked: QpNumbers, limits: &Limits) {
+    pub fn check_qp_numbers(&mut self, asked: QpNumbers, limits: &Limits) {
         const MTU_4096: u32 = 5;
 
         self.check_limit("path_mtu", asked.path_mtu, Some(MTU_4096));
@@ -147,7 +147,7 @@ impl Refusal {
     }
 
     /// Checks the number of a state, which uverbs does before it looks at the QP's own.
-    pub(crate) fn check_state_number(&mut self, state: u32) {
+    pub fn check_state_number(&mut self, state: u32) {
         let is_no_state = QpState::from_number(state).is_none();
         if let Some(info) = self.blame_invalid(Reason::BadTransition, is_no_state) {
             info.add("to", state);
@@ -155,7 +155,7 @@ impl Refusal {
     }
 
     /// Checks a Q_Key, of which those with the top bit are not for everyone.
-    pub(crate) fn check_qkey(&mut self, qkey: u32) {
+    pub fn check_qkey(&mut self, qkey: u32) {
         let is_refused = qkey >> 31 != 0 && self.errno == Errno::PERMISSION;
         self.blame(Reason::PrivilegedQkey, is_refused);
     }

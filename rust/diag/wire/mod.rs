@@ -6,6 +6,6 @@ mod opcode;
 mod packet;
 mod psn;
 
-pub(crate) use opcode::{Opcode, Operation};
-pub(crate) use packet::{ip_addresses, Nak, Packet, Target, MULTICAST_QPN};
-pub(crate) use psn::Psn;
+pub use opcode::{Opcode, Operation};
+pub use packet::{ip_addresses, Nak, Packet, Target, MULTICAST_QPN};
+pub use psn::Psn;

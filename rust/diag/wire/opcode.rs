@@ -9,7 +9,7 @@ pub(super) const BTH: usize = 12;
 
 /// What a packet asks for or answers.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Operation {
+pub enum Operation {
     Send,
     Write,
     Read,
@@ -33,7 +33,7 @@ pub(super) enum Place {
 
 /// The opcode of a base transport header.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Opcode(pub(crate) u8);
+pub struct Opcode(pub u8);
 
 impl Opcode {
     fn low(self) -> u8 {
@@ -41,22 +41,22 @@ impl Opcode {
     }
 
     /// Whether it belongs to RC.
-    pub(crate) fn is_reliable(self) -> bool {
+    pub fn is_reliable(self) -> bool {
         self.0 >> 5 == 0
     }
 
     /// Whether it is one of RC's sends or writes, leaving out the sends that invalidate a key.
-    pub(crate) fn is_reliable_send_or_write(self) -> bool {
+    pub fn is_reliable_send_or_write(self) -> bool {
         self.0 <= 0x0b
     }
 
     /// Whether it belongs to UD.
-    pub(crate) fn is_datagram(self) -> bool {
+    pub fn is_datagram(self) -> bool {
         self.0 >> 5 == 3
     }
 
     /// Whether it belongs to this transport.
-    pub(crate) fn is_for(self, transport: QpType) -> bool {
+    pub fn is_for(self, transport: QpType) -> bool {
         match transport {
             QpType::Rc => self.is_reliable(),
             QpType::Uc => self.0 >> 5 == 1,
@@ -65,28 +65,28 @@ impl Opcode {
     }
 
     /// Whether it is a send that invalidates a key.
-    pub(crate) fn invalidates(self) -> bool {
+    pub fn invalidates(self) -> bool {
         matches!(self.low(), 0x16 | 0x17)
     }
 
     /// Whether the responder takes a new receive for it: at the start of a send, or at the end of a
     /// write with immediate data.
-    pub(crate) fn takes_receive(self) -> bool {
+    pub fn takes_receive(self) -> bool {
         matches!(self.low(), 0x00 | 0x04 | 0x05 | 0x17 | 0x09 | 0x0b)
     }
 
     /// Whether it is the first packet of a request.
-    pub(crate) fn starts_message(self) -> bool {
+    pub fn starts_message(self) -> bool {
         matches!(self.place(), Place::First | Place::Only)
     }
 
     /// Whether it is the last packet of a request.
-    pub(crate) fn ends_message(self) -> bool {
+    pub fn ends_message(self) -> bool {
         matches!(self.place(), Place::Last | Place::Only)
     }
 
     /// Whether a request with this opcode may come after one with `previous`.
-    pub(crate) fn may_follow(self, previous: Option<Self>) -> bool {
+    pub fn may_follow(self, previous: Option<Self>) -> bool {
         let open = previous.filter(|previous| !previous.ends_message());
         match open {
             Some(open) => !self.starts_message() && open.operation() == self.operation(),
@@ -95,7 +95,7 @@ impl Opcode {
     }
 
     /// What the packet does, whatever its transport.
-    pub(crate) fn operation(self) -> Operation {
+    pub fn operation(self) -> Operation {
         match self.low() {
             0x00..=0x05 | 0x16 | 0x17 => Operation::Send,
             0x06..=0x0b => Operation::Write,
@@ -111,7 +111,7 @@ impl Opcode {
     }
 
     /// Whether a responder sends it.
-    pub(crate) fn is_response(self) -> bool {
+    pub fn is_response(self) -> bool {
         matches!(self.low(), 0x0d..=0x12)
     }
 

@@ -28,7 +28,7 @@ words! {
 impl Nak {
     /// Decodes a syndrome, which gives `None` for a positive acknowledgement.
     #[inline(always)]
-    pub(crate) fn of(syndrome: u8) -> Option<Self> {
+    pub fn of(syndrome: u8) -> Option<Self> {
         match syndrome >> 5 {
             0 => None,
             1 => Some(Self::Rnr),
@@ -41,10 +41,10 @@ impl Nak {
 const ICRC: u32 = 4;
 
 /// The destination QPN of a packet for a multicast group.
-pub(crate) const MULTICAST_QPN: u32 = 0xff_ffff;
+pub const MULTICAST_QPN: u32 = 0xff_ffff;
 
 /// The source and the destination in an IPv4 or IPv6 header.
-pub(crate) fn ip_addresses(header: &[u8]) -> Option<(Gid, Gid)> {
+pub fn ip_addresses(header: &[u8]) -> Option<(Gid, Gid)> {
     let v4 = |at: usize| Some(Ipv4Addr::from(*header.get(at..)?.first_chunk::<4>()?).into());
     let v6 = |at: usize| Some(Gid(*header.get(at..)?.first_chunk()?));
     match header.first()? >> 4 {
@@ -55,24 +55,24 @@ pub(crate) fn ip_addresses(header: &[u8]) -> Option<(Gid, Gid)> {
 
 /// The memory that a request names.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Target {
-    pub(crate) key: u32,
-    pub(crate) address: u64,
-    pub(crate) len: u32,
+pub struct Target {
+    pub key: u32,
+    pub address: u64,
+    pub len: u32,
 }
 
 /// A packet, whose bytes may be anything.
 #[derive(Clone, Copy)]
-pub(crate) struct Packet<'a> {
-    pub(crate) opcode: Opcode,
-    pub(crate) psn: Psn,
+pub struct Packet<'a> {
+    pub opcode: Opcode,
+    pub psn: Psn,
     /// The bytes from the base header up to the checksum.
-    pub(crate) bytes: &'a [u8],
+    pub bytes: &'a [u8],
 }
 
 impl<'a> Packet<'a> {
     /// Takes the opcode and the PSN from the bytes. What is cut off counts as 0.
-    pub(crate) fn parse(bytes: &'a [u8]) -> Self {
+    pub fn parse(bytes: &'a [u8]) -> Self {
         let mut packet = Self {
             opcode: Opcode(bytes.first().copied().unwrap_or(0)),
             psn: Psn::default(),
@@ -87,39 +87,39 @@ impl<'a> Packet<'a> {
     }
 
     /// The QPN that it is sent to, unless it is too short to have one.
-    pub(crate) fn dest_qpn(&self) -> Option<u32> {
+    pub fn dest_qpn(&self) -> Option<u32> {
         self.word(8).and(self.word(4)).map(|word| word & 0xff_ffff)
     }
 
     /// The QPN that it comes from, which only a datagram has.
-    pub(crate) fn source_qpn(&self) -> Option<u32> {
+    pub fn source_qpn(&self) -> Option<u32> {
         let word = self.word(BTH + 4).filter(|_| self.opcode.is_datagram())?;
         Some(word & 0xff_ffff)
     }
 
     /// Its Q_Key, which only a datagram has.
-    pub(crate) fn qkey(&self) -> Option<u32> {
+    pub fn qkey(&self) -> Option<u32> {
         self.word(BTH).filter(|_| self.opcode.is_datagram())
     }
 
     /// Whether it is for the one partition that RoCE has, as a full or a limited member.
-    pub(crate) fn has_default_pkey(&self) -> bool {
+    pub fn has_default_pkey(&self) -> bool {
         self.word(0).is_some_and(|word| word & 0x7fff == 0x7fff)
     }
 
     /// Whether it has version 0 of the headers, and is long enough for those of its opcode.
-    pub(crate) fn has_whole_headers(&self) -> bool {
+    pub fn has_whole_headers(&self) -> bool {
         self.field(1).is_some_and(|[flags]| flags & 0xf == 0)
             && self.bytes.len() >= (self.opcode.headers() + self.padding()) as usize
     }
 
     /// Whether the peer is to answer this request packet.
-    pub(crate) fn wants_answer(&self) -> bool {
+    pub fn wants_answer(&self) -> bool {
         self.field(8).is_some_and(|[flags]| flags & 0x80 != 0)
     }
 
     /// Whether a send or a write is cut to this path MTU. Any other request fits every path.
-    pub(crate) fn fits_path(&self, mtu: u32) -> bool {
+    pub fn fits_path(&self, mtu: u32) -> bool {
         let payload = self.payload_len();
         match (self.opcode.operation(), self.opcode.place()) {
             (Operation::Send | Operation::Write, Place::First | Place::Middle) => payload == mtu,
@@ -135,7 +135,7 @@ impl<'a> Packet<'a> {
 
     /// Whether it is RC's positive acknowledgement, and nothing more.
     #[inline(always)]
-    pub(crate) fn is_ack(&self) -> bool {
+    pub fn is_ack(&self) -> bool {
         self.opcode.0 == 0x11
             && self
                 .field(BTH)
@@ -143,7 +143,7 @@ impl<'a> Packet<'a> {
     }
 
     /// The kind of NAK that it is, if it is one.
-    pub(crate) fn nak(&self) -> Option<Nak> {
+    pub fn nak(&self) -> Option<Nak> {
         if self.opcode.operation() != Operation::Acknowledge {
             return None;
         }
@@ -151,19 +151,19 @@ impl<'a> Packet<'a> {
     }
 
     /// The bytes that fill the payload up to a whole word.
-    pub(crate) fn padding(&self) -> u32 {
+    pub fn padding(&self) -> u32 {
         self.field(1)
             .map_or(0, |[flags]| u32::from((flags >> 4) & 3))
     }
 
     /// The bytes of data in a request.
-    pub(crate) fn payload_len(&self) -> u32 {
+    pub fn payload_len(&self) -> u32 {
         (self.bytes.len() as u32).saturating_sub(self.opcode.headers() + self.padding())
     }
 
     /// The memory that a request names. A send and the later packets of a write name none.
     #[inline(always)]
-    pub(crate) fn target(&self) -> Option<Target> {
+    pub fn target(&self) -> Option<Target> {
         let operation = self.opcode.operation();
         let start = match (operation, self.opcode.place()) {
             (Operation::Write, Place::First | Place::Only) => BTH,
@@ -182,7 +182,7 @@ impl<'a> Packet<'a> {
     }
 
     /// The rights that a request needs of its target.
-    pub(crate) fn access(&self) -> Access {
+    pub fn access(&self) -> Access {
         match self.opcode.operation() {
             Operation::Write | Operation::AtomicWrite => Access::REMOTE_WRITE,
             Operation::Read => Access::REMOTE_READ,
@@ -196,7 +196,7 @@ impl<'a> Packet<'a> {
 
     /// The PSN after those that a request takes. A read takes one for each packet of its answer.
     #[inline(always)]
-    pub(crate) fn next_psn(&self, mtu: impl FnOnce() -> u32) -> Psn {
+    pub fn next_psn(&self, mtu: impl FnOnce() -> u32) -> Psn {
         if self.opcode.operation() != Operation::Read {
             return self.psn.plus(1);
         }
@@ -205,7 +205,7 @@ impl<'a> Packet<'a> {
     }
 
     /// The length of [`Packet::bytes`], given that of the UDP payload.
-    pub(crate) fn without_checksum(len: u32) -> usize {
+    pub fn without_checksum(len: u32) -> usize {
         len.saturating_sub(ICRC) as usize
     }
 }

@@ -87,7 +87,7 @@ def test_unsafe_stays_where_it_belongs():
 def test_each_item_that_another_file_can_use_has_a_doc_comment():
     item = re.compile(
         r"^(?P<before>.*)\n(?:\s*(?:#\[|// SAFETY).*\n)*"
-        r"\s*pub\(.*\) (?:const |unsafe )*(?:fn|struct|enum|trait|type|static) (?P<name>\w+)",
+        r"\s*pub(?:\(.*\))? (?:const |unsafe )*(?:fn|struct|enum|trait|type|static) (?P<name>\w+)",
         re.MULTILINE,
     )
     bare = [

@@ -16,9 +16,8 @@ HERE = Path(__file__).parent
 HEADER = Path("include/uapi/rdma/rdma_dfx.h").resolve()
 
 
-def test_the_header_follows_the_tables(tmp_path):
-    run("rustc", "--edition", "2021", "-o", tmp_path / "generate", "tools/generate/main.rs")
-    run(tmp_path / "generate", "--check")
+def test_the_header_follows_the_tables():
+    run("scripts/tool/cargo", "run", "--release", "--package", "generate", "--", "--check")
 
 
 def numbers_in(header):

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::diag::connection::{
+use diag::connection::{
     CmEvent::{self, *},
     Ends, Progress,
     Step::{self, *},

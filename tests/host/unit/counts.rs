@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::diag::counts::{Count, QpCounts, Sight};
+use diag::counts::{Count, QpCounts, Sight};
 
 fn only(count: Count, value: u64) -> QpCounts {
     let mut counts = QpCounts::default();

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::{
-    diag::{
-        column::Gid,
-        drops::{Addressee, Arrival, DropReason, Unexecuted},
-        verbs::{Access, QpState, QpType},
-        wire::Opcode,
-    },
-    wire::{bytes, packet, reth},
+use diag::{
+    column::Gid,
+    drops::{Addressee, Arrival, DropReason, Unexecuted},
+    verbs::{Access, QpState, QpType},
+    wire::Opcode,
 };
+
+use crate::wire::{bytes, packet, reth};
 
 const HERE: Gid = Gid([1; 16]);
 const THERE: Gid = Gid([2; 16]);

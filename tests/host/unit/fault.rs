@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::diag::{
+use diag::{
     column::Gid,
     fault::{Entry, Fault, FaultKind, User},
     quoting::Quoted,

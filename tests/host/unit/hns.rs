@@ -4,13 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{
-    diag::{
-        hns::decode::{self, Chip, Doorbell, QpShape},
-        value::{Name, Put, Value},
-    },
-    random::{for_all, Random},
+use diag::{
+    hns::decode::{self, Chip, Doorbell, QpShape},
+    value::{Name, Put, Value},
 };
+
+use crate::random::{for_all, Random};
 
 type Shown = BTreeMap<&'static str, Value>;
 

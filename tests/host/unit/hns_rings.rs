@@ -4,16 +4,15 @@
 
 use std::cell::Cell;
 
-use crate::{
-    diag::{
-        hns::{
-            entries::{receive_request, send_request},
-            unpolled::{CqShape, Unpolled, WINDOW},
-        },
-        verbs::WrOpcode,
+use diag::{
+    hns::{
+        entries::{receive_request, send_request},
+        unpolled::{CqShape, Unpolled, WINDOW},
     },
-    random::{for_all, Random},
+    verbs::WrOpcode,
 };
+
+use crate::random::{for_all, Random};
 
 fn any_shape(random: &mut Random) -> CqShape {
     CqShape {

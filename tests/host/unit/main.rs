@@ -2,10 +2,6 @@
 
 //! Tests, on the host, of the parts of the module that do not use the kernel.
 
-#[allow(dead_code, unused_imports, reason = "the module uses more of it")]
-#[path = "../../../rust/diag/mod.rs"]
-mod diag;
-
 mod connection;
 mod counts;
 mod drops;

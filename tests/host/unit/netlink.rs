@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::diag::netlink::attributes;
+use diag::netlink::attributes;
 
 fn header(len: u16, kind: u16) -> Vec<u8> {
     [len.to_ne_bytes(), kind.to_ne_bytes()].concat()

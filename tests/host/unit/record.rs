@@ -2,21 +2,20 @@
 
 //! The offsets here are part of the interface, and must never change.
 
-use crate::{
-    diag::{
-        cause::{Cause, Detail},
-        column::{Gid, Hex},
-        counts::{Count, QpCounts},
-        drops::DropReason,
-        field::Report,
-        record::{Record, VERSION},
-        report::*,
-        ring::Ring,
-        verbs::{Access, MrStatus, QpState, QpType, WrOpcode},
-        wait::SendWait,
-    },
-    random::for_all,
+use diag::{
+    cause::{Cause, Detail},
+    column::{Gid, Hex},
+    counts::{Count, QpCounts},
+    drops::DropReason,
+    field::Report,
+    record::{Record, VERSION},
+    report::*,
+    ring::Ring,
+    verbs::{Access, MrStatus, QpState, QpType, WrOpcode},
+    wait::SendWait,
 };
+
+use crate::random::for_all;
 
 fn record(report: &impl Report) -> Vec<u8> {
     Record::of(report).bytes().to_vec()

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
+use diag::{
+    cause::{Cause, Detail},
+    evidence::Evidence,
+    region::{Buffer, KeyFault, Region},
+    rejection::{Receive, Rejection},
+    verbs::{Access, WorkRequest, WrOpcode},
+    wire::{Nak, Opcode, Target},
+};
+
 use crate::{
-    diag::{
-        cause::{Cause, Detail},
-        evidence::Evidence,
-        region::{Buffer, KeyFault, Region},
-        rejection::{Receive, Rejection},
-        verbs::{Access, WorkRequest, WrOpcode},
-        wire::{Nak, Opcode, Target},
-    },
     random::for_all,
     wire::{bytes, packet, reth, TARGET},
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::diag::{
+use diag::{
     cause::{Cause, Detail, Memory, Verdict},
     evidence::Evidence,
     region::{Buffer, Region},

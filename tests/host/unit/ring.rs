@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::{diag::ring::Ring, random::for_all};
+use diag::ring::Ring;
+
+use crate::random::for_all;
 
 #[test]
 fn used_is_what_was_posted_and_not_consumed() {

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::{
-    diag::{
-        cause::Detail::{self, *},
-        evidence::Evidence,
-        request::FailedRequest,
-        sequence::{Answer, Sequence},
-        verbs::Status,
-        wait::{SendQueue, SendWait},
-        wire::Psn,
-    },
-    random::for_all,
+use diag::{
+    cause::Detail::{self, *},
+    evidence::Evidence,
+    request::FailedRequest,
+    sequence::{Answer, Sequence},
+    verbs::Status,
+    wait::{SendQueue, SendWait},
+    wire::Psn,
 };
+
+use crate::random::for_all;
 
 /// A connection that has had ten packets acknowledged, has sent five more, and has heard nothing
 /// for 5 seconds.

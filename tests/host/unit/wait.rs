@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::{
-    diag::{
-        sequence::{Answer, Sequence},
-        wait::{NextRequest, Permit, SendQueue, SendWait},
-        wire::Psn,
-    },
-    random::for_all,
+use diag::{
+    sequence::{Answer, Sequence},
+    wait::{NextRequest, Permit, SendQueue, SendWait},
+    wire::Psn,
 };
+
+use crate::random::for_all;
 
 type Change = fn(&mut SendQueue, &mut Sequence);
 

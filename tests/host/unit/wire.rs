@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use crate::{
-    diag::wire::{Nak, Opcode, Packet, Psn, Target},
-    random::for_all,
-};
+use diag::wire::{Nak, Opcode, Packet, Psn, Target};
+
+use crate::random::for_all;
 
 pub const TARGET: Target = Target {
     key: 0x0a0b_0c0d,

@@ -8,13 +8,13 @@ use anyhow::{anyhow, bail, ensure, Context, Result};
 use serde::{ser::SerializeMap, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use crate::diag::{column::Format, field::Shown, record::HEADER_SIZE, verbs::Access};
-use crate::layout::{self, Layout, Member};
 use crate::model::{
     field::{FromFields, Key, Value},
     name::Name,
 };
 use crate::{cli, output, saved};
+use diag::{column::Format, field::Shown, record::HEADER_SIZE, verbs::Access};
+use layout::{self, Layout, Member};
 
 const COMMAND: &str = "rdma -j -r res show qp|mr|cq|srq";
 const FOREIGN: &str =

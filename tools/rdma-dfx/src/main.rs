@@ -12,13 +12,6 @@ use clap::Parser;
 
 use cli::{Cli, Command};
 
-#[allow(dead_code, unused_imports, reason = "the module uses more of it")]
-#[path = "../../../rust/diag/mod.rs"]
-mod diag;
-#[allow(dead_code, reason = "the generator uses more of it")]
-#[path = "../../generate/layout.rs"]
-mod layout;
-
 mod bundle;
 mod cli;
 mod decode;

@@ -4,12 +4,12 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use crate::diag::{
+use crate::model::field::{Key, Value};
+use diag::{
     netlink::attributes,
     verbs::{QpState, QpType},
     words::Word,
 };
-use crate::model::field::{Key, Value};
 
 pub const GET_DEVICE: u16 = 1;
 pub const GET_PORT: u16 = 5;

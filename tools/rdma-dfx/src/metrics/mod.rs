@@ -14,7 +14,6 @@ use std::{
 use anyhow::Result;
 
 use self::exposition::Family;
-use crate::diag::verbs::QpState;
 use crate::live::{self, history::Trace, nldev::Kind, objects::Depth, tasks, Machine};
 use crate::model::{
     history::Record,
@@ -24,6 +23,7 @@ use crate::model::{
     qp::Qp,
 };
 use crate::{cli, faults, output};
+use diag::verbs::QpState;
 
 /// Any user can make up process names. Only this many get a label, for each device and metric.
 const MOST_NAMES: usize = 20;

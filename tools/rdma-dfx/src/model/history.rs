@@ -5,7 +5,7 @@
 use std::{iter, net::Ipv6Addr};
 
 use super::{field::LONGEST_MS, name::Name, objects::Owner};
-use crate::diag::{
+use diag::{
     closing::Closing,
     fault::{self, FaultKind},
 };
@@ -193,7 +193,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::diag::quoting::Quoted;
+    use diag::quoting::Quoted;
 
     proptest! {
         #[test]

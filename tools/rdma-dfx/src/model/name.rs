@@ -11,7 +11,7 @@ use std::{
 use serde::{de, ser, Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::diag::words::Word;
+use diag::words::Word;
 
 /// The name of a process, a device, a host or a verdict. It shows in quotes if it could be misread.
 ///

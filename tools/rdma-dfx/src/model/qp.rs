@@ -9,7 +9,7 @@ use super::{
     name::Name,
     objects::Common,
 };
-use crate::diag::{
+use diag::{
     cause::Cause,
     fault::STUCK_MS,
     verbs::{QpState, QpType},

@@ -5,13 +5,13 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use crate::cli::Order;
-use crate::diag::words::Word;
 use crate::model::{
     host::Device,
     name::Name,
     objects::Owner,
     qp::{Progress, Qp},
 };
+use diag::words::Word;
 
 /// What a QP or a process does. A figure that its device cannot tell is `None`.
 #[derive(Clone, Copy, Default)]

@@ -8,13 +8,13 @@ use super::{
     survey::Survey,
     trouble::{Kind, Object, Peer, Process, Trouble, NO_PROGRESS},
 };
-use crate::diag::{
+use crate::model::{history::Record, host::Stop, name::Name, qp::GSI_QPN};
+use diag::{
     cause::{Cause, Detail},
     connection::CmReason,
     fault::{DeviceTrouble, FaultKind},
     words::Word,
 };
-use crate::model::{history::Record, host::Stop, name::Name, qp::GSI_QPN};
 
 /// A process's own trouble explains what it has left undone only within this time.
 const RELATED_MS: i64 = 60_000;

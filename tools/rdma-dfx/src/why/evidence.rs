@@ -9,12 +9,12 @@ use super::{
     trouble::{Kind, Object, Peer, Process, Site, Trouble, NO_PROGRESS},
     world::World,
 };
-use crate::diag::{fault::FaultKind, quoting::OrDash, words::Word};
 use crate::model::{
     history::Record,
     objects::Owner,
     qp::{lid_of, Qp},
 };
+use diag::{fault::FaultKind, quoting::OrDash, words::Word};
 
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })

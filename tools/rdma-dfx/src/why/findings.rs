@@ -13,8 +13,8 @@ use super::{
     survey::Survey,
     trouble::{Kind, Object, Peer, Process, Trouble},
 };
-use crate::diag::fault::FaultKind;
 use crate::model::name::Name;
+use diag::fault::FaultKind;
 
 /// Where a trouble's chain ends: at which trouble, after how many steps, and with whom.
 #[derive(Clone, Copy)]

@@ -11,8 +11,8 @@ use super::{
     trouble::{Object, Process, Site},
     world::World,
 };
-use crate::diag::cause::Cause;
 use crate::model::{history::Line, name::Name, qp::Qp};
+use diag::cause::Cause;
 
 /// A gap that concerns these hosts or devices, of which a few are named.
 fn gap(names: impl Iterator<Item = Name>, text: &str) -> Option<String> {

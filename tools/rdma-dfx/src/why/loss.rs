@@ -11,12 +11,12 @@ use super::{
     survey::Survey,
     trouble::{Kind, Object, Peer, Site, Trouble},
 };
-use crate::diag::{drops::DropReason, words::Word};
 use crate::model::{
     host::Look,
     name::Name,
     qp::{Progress, Qp},
 };
+use diag::{drops::DropReason, words::Word};
 
 pub const TO_PEER: &str = "to_peer";
 pub const FROM_PEER: &str = "from_peer";

@@ -11,8 +11,8 @@ use super::{
     survey::Survey,
     trouble::{Kind, Object, Peer, Site, Trouble},
 };
-use crate::diag::fault::STUCK_MS;
 use crate::model::{history::Line, host::Look, name::Name, qp::Qp};
+use diag::fault::STUCK_MS;
 
 /// A QP that still has receives, while others that were given as many have used them all.
 pub struct Straggler<'a> {

@@ -5,11 +5,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::world::World;
-use crate::diag::fault::FaultKind;
 use crate::model::{
     history::{Line, Record},
     name::Name,
 };
+use diag::fault::FaultKind;
 
 /// Whether it is a refusal that healthy programs provoke too.
 pub fn may_be_search(fault: &Record) -> bool {

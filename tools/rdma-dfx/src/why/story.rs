@@ -10,12 +10,12 @@ use super::{
     words::{self, explain},
     world::World,
 };
-use crate::diag::{fault::FaultKind, quoting::OrDash};
 use crate::model::{
     host::Stop,
     name::{Name, Printable},
     objects::Owner,
 };
+use diag::{fault::FaultKind, quoting::OrDash};
 
 /// A finding shows no more of its troubles than this.
 const MOST_LINES: usize = 8;

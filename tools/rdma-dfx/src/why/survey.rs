@@ -9,14 +9,14 @@ use super::{
     trouble::{Kind, Object, Site, Trouble, NO_PROGRESS},
     world::World,
 };
-use crate::diag::{
-    fault::{FaultKind, STUCK_MS},
-    verbs::QpState,
-};
 use crate::model::{
     history::{Line, Record},
     name::Name,
     qp::Qp,
+};
+use diag::{
+    fault::{FaultKind, STUCK_MS},
+    verbs::QpState,
 };
 
 pub struct Survey<'a> {

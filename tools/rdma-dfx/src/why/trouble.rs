@@ -4,19 +4,19 @@
 
 use std::net::Ipv6Addr;
 
-use crate::diag::{
-    cause::{Cause, Detail},
-    connection::CmWait,
-    fault::FaultKind,
-    wait::SendWait,
-    words::Word,
-};
 use crate::model::{
     history::Record,
     host::{gid_of, Device},
     name::Name,
     objects::{CmId, Cq, Owner},
     qp::Qp,
+};
+use diag::{
+    cause::{Cause, Detail},
+    connection::CmWait,
+    fault::FaultKind,
+    wait::SendWait,
+    words::Word,
 };
 
 /// The cause of a send queue that has not moved, on a device that cannot tell what it waits for.

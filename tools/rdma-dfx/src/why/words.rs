@@ -8,7 +8,8 @@ use super::{
     loss::{FROM_PEER, TO_PEER},
     trouble::{Kind, Trouble, NO_PROGRESS},
 };
-use crate::diag::{
+use crate::model::name::Name;
+use diag::{
     cause::{Cause, Detail},
     connection::{CmReason, CmWait},
     drops::DropReason,
@@ -16,7 +17,6 @@ use crate::diag::{
     refusal::Reason,
     wait::SendWait,
 };
-use crate::model::name::Name;
 
 /// A clause that says what is wrong, and sentences that say what to do.
 pub type Explanation = (&'static str, &'static str);

@@ -9,7 +9,6 @@ use std::{
 };
 
 use super::trouble::{Object, Peer, Process, Site};
-use crate::diag::fault::FaultKind;
 use crate::faults::first_second;
 use crate::model::{
     history::{Line, Record},
@@ -17,6 +16,7 @@ use crate::model::{
     objects::CmId,
     qp::{lid_of, Qp, GSI_QPN},
 };
+use diag::fault::FaultKind;
 
 /// The two ends of a failed connect are recorded within this many seconds, by clocks that agree.
 const CONNECT_SECONDS: i64 = 3;

@@ -6,12 +6,7 @@
 
 use std::{env, error::Error, fs};
 
-#[allow(dead_code, unused_imports, reason = "the module uses more of it")]
-#[path = "../../rust/diag/mod.rs"]
-mod diag;
-
 mod header;
-mod layout;
 
 const HEADER: &str = "include/uapi/rdma/rdma_dfx.h";
 const BEGIN: &str = "\"make generate\" writes the lines from here";

@@ -2,7 +2,7 @@
 
 //! The layouts of the raw records, read from the reports' tables and checked.
 
-use crate::diag::{
+use diag::{
     column::{Column, Format},
     field::{Field, Report, Shown, ValidBit, Visitor},
     record::{Record, CAPACITY, HEADER_SIZE},
@@ -14,7 +14,6 @@ pub struct Member {
     pub name: &'static str,
     pub format: Format,
     pub offset: usize,
-    #[allow(dead_code, reason = "only rdma-dfx reads it")]
     pub shown: Shown,
     pub valid: Option<ValidBit>,
 }
@@ -28,9 +27,13 @@ pub struct Layout {
     pub members: Vec<Member>,
 }
 
-impl Visitor for Vec<Member> {
+/// Collects the fields of a report that have a place in its raw record.
+#[derive(Default)]
+struct Members(Vec<Member>);
+
+impl Visitor for Members {
     fn field<T: Column>(&mut self, name: &'static str, field: Field, _: Option<T>) {
-        self.extend(field.offset.map(|offset| Member {
+        self.0.extend(field.offset.map(|offset| Member {
             name,
             format: T::FORMAT,
             offset,
@@ -42,8 +45,9 @@ impl Visitor for Vec<Member> {
 
 impl Layout {
     fn of<R: Report>(name: &'static str) -> Result<Self, String> {
-        let mut members: Vec<Member> = Vec::new();
-        R::default().visit(&mut members);
+        let mut found = Members::default();
+        R::default().visit(&mut found);
+        let Members(mut members) = found;
         members.sort_by_key(|member| member.offset);
 
         let mut free = HEADER_SIZE;

@@ -4,13 +4,11 @@
 
 use std::fmt::{Error, Write};
 
-use crate::{
-    diag::{
-        column::Format,
-        record::{HEADER_SIZE, VERSION},
-    },
-    layout::{vocabularies, Layout, Member},
+use diag::{
+    column::Format,
+    record::{HEADER_SIZE, VERSION},
 };
+use layout::{vocabularies, Layout, Member};
 
 fn write_enum(
     out: &mut String,
