@@ -11,6 +11,12 @@ mod features;
 
 mod attach;
 
+mod hooks;
+
+mod tables;
+
+mod probe;
+
 mod ib;
 
 mod base;
@@ -19,16 +25,13 @@ mod sys;
 
 mod diag;
 
-use attach::{
-    client::Client,
-    observer::{GenericFor, Options},
-    settings::Served,
-};
+use attach::{client::Client, settings::Served};
 use features::{
     closings::Closings,
     journal::{self, Journal},
     monitor::Monitor,
 };
+use tables::observer::{GenericFor, Options};
 
 /// A device is served by the first of these that fits it.
 static DRIVERS: &[Served] = &[

@@ -5,28 +5,33 @@
 use kernel::{error::to_result, prelude::*, types::Opaque};
 
 use super::{
-    attachment,
-    companions::Companions,
-    connections::Connections,
-    detours, driver_probes,
-    error::AttachError,
-    gate::{Fill, Query},
-    in_module::InModule,
-    observer::Options,
-    probe::probe_list,
-    probe_group::{ProbeChoice, ProbeGroup},
-    refused_modify,
+    late_modules::LateModules,
     registration::{self, Registering},
-    return_probe::ReturnProbes,
     settings::{Served, Settings, SETTINGS},
-    unheard,
 };
 use crate::base::{compat, map};
 use crate::diag::fault::Fault;
+use crate::hooks::{
+    cm::{connections::Connections, no_listener},
+    nldev::{
+        admin_check::{Fill, Query},
+        detours,
+    },
+    verbs::refused_modify,
+};
 use crate::ib::{
     cm_id::CmIds, context::Contexts, cq::Cqs, device::Device, mr::Mrs, pd::Pds, qp::Qps, srq::Srqs,
 };
+use crate::probe::{
+    driver_probes,
+    error::AttachError,
+    group::{ProbeChoice, ProbeGroup},
+    in_module::InModule,
+    on_entry::probe_list,
+    on_return::ReturnProbes,
+};
 use crate::sys;
+use crate::tables::{attachment, observer::Options};
 
 /// # Invariants
 ///
@@ -77,7 +82,7 @@ probe_list! {
     /// Every probe in the core.
     struct CoreProbes(
         Fill<Qps>, Fill<Mrs>, Fill<Cqs>, Fill<Srqs>, Fill<CmIds>,
-        unheard::Sending, unheard::Freeing,
+        no_listener::Sending, no_listener::Freeing,
         Query<Qps>, Query<Mrs>, Query<Cqs>, Query<Srqs>, Query<Pds>, Query<Contexts>, Query<CmIds>,
         Registering,
     );
@@ -88,7 +93,7 @@ pub(crate) struct Client {
     // They are dropped in this order.
     _core_probes: ProbeGroup,
     _detours: Option<ProbeGroup>,
-    _companions: Companions,
+    _late_modules: LateModules,
     _connections: Connections,
     _return_probes: ReturnProbes,
     _registration: Registration,
@@ -112,7 +117,6 @@ impl Client {
             module,
             options,
             drivers,
-            stray_fault,
         }) {
             return Err(EEXIST);
         }
@@ -133,8 +137,8 @@ impl Client {
         let return_probes = unsafe { ReturnProbes::set(&refused_modify::PROBES) };
         let _return_probes = return_probes.map_err(not_loading)?;
         // SAFETY: By the contract.
-        let (_connections, _companions) =
-            unsafe { (Connections::follow()?, Companions::follow()?) };
+        let (_connections, _late_modules) =
+            unsafe { (Connections::follow(stray_fault)?, LateModules::follow()?) };
         // SAFETY: By the contract, and `_quiescence` is dropped later.
         let _detours = unsafe { detours::set() }.map_err(not_loading)?;
         // These come last, because from here on a new device can pin the module.
@@ -143,7 +147,7 @@ impl Client {
         Ok(Self {
             _core_probes,
             _detours,
-            _companions,
+            _late_modules,
             _connections,
             _return_probes,
             _registration,

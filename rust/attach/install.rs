@@ -7,26 +7,27 @@ use kernel::{
     sync::{Arc, UniqueArc},
 };
 
-use super::{
-    attachment::{report_fault, AnyAttachment, Attachment, ATTACHMENTS},
-    counter_table::CounterTable,
-    cq_table::DeviceCqs,
-    device_events::DeviceEvents,
-    driver_probes,
-    error::AttachError,
-    foreign,
-    grants::Grants,
-    hooks::{counter_set, fill, stats, verbs},
-    observer::{Observer, Options},
-    ops::OpsCopy,
-    qp_table::DeviceQps,
-};
 use crate::diag::counts::QpCounts;
+use crate::hooks::{
+    counters::{ports, sets},
+    foreign_probes,
+    nldev::fill,
+    verbs,
+};
 use crate::ib::{
     cq::Cqs,
     device::{Device, Registered},
     driver::{self, Driver},
     qp::Qps,
+};
+use crate::probe::{device_events::DeviceEvents, driver_probes, error::AttachError, ops::OpsCopy};
+use crate::tables::{
+    attachment::{report_fault, AnyAttachment, Attachment, ATTACHMENTS},
+    counters::CounterTable,
+    cqs::DeviceCqs,
+    mrs::DeviceMrs,
+    observer::{Observer, Options},
+    qps::DeviceQps,
 };
 
 /// Hooks the device, or leaves it as it was.
@@ -48,12 +49,12 @@ pub(super) unsafe fn attach<O: Observer>(
     // SAFETY: By the contract.
     let attachment = unsafe { prepare::<O>(device, options, counters) }?;
     let mut ends = attachment.driver_ops.try_clone()?;
-    verbs::hook_ends::<O>(&mut ends);
+    verbs::list::hook_ends::<O>(&mut ends);
 
     if let Some(probes) = O::probes(options) {
         // SAFETY: `detach` puts them, and so does the one failure that can follow. The table's
         // handlers fit its functions.
-        unsafe { driver_probes::get::<O::Driver>(probes, foreign::return_probes::<O>()) }?;
+        unsafe { driver_probes::get::<O::Driver>(probes, foreign_probes::return_probes::<O>()) }?;
     }
     let shared: Arc<dyn AnyAttachment> = attachment.clone();
     ATTACHMENTS
@@ -93,7 +94,7 @@ unsafe fn prepare<O: Observer>(
         qps <- DeviceQps::new(O::qps(), device),
         cqs <- DeviceCqs::new(device),
         events <- events,
-        grants <- Grants::new(),
+        mrs <- DeviceMrs::new(),
         limits: driver::limits(device),
         driver_ops,
         hooked_ops,
@@ -102,7 +103,7 @@ unsafe fn prepare<O: Observer>(
     let mut attachment = UniqueArc::pin_init(attachment, GFP_KERNEL)?;
     let it = attachment.as_mut().project();
 
-    verbs::hook::<O>(it.hooked_ops);
+    verbs::list::hook::<O>(it.hooked_ops);
     // mlx5 sets its fill ops after it has registered, and only where there are none yet.
     if !driver::is_foreign::<O::Driver>() {
         fill::hook::<O>(it.hooked_ops);
@@ -118,9 +119,9 @@ unsafe fn prepare<O: Observer>(
                 |report| it.observer.set_counters(&QpCounts::default(), report),
             )
         }?;
-        stats::hook::<O>(it.hooked_ops);
+        ports::hook::<O>(it.hooked_ops);
         if !table.set_range().is_empty() {
-            counter_set::hook::<O>(it.hooked_ops);
+            sets::hook::<O>(it.hooked_ops);
         }
         it.counters.push(table, GFP_KERNEL)?;
     }

@@ -9,15 +9,15 @@ use core::ptr;
 
 use kernel::prelude::*;
 
-use super::{
-    attachment,
-    in_module::InModule,
-    probe::{Function, Hit, Probe},
-    settings::Settings,
-};
+use super::settings::Settings;
 use crate::base::live::{part, Live};
 use crate::ib::device::Device;
+use crate::probe::{
+    in_module::InModule,
+    on_entry::{Function, Hit, Probe},
+};
 use crate::sys::{self, ib_device, rdma_hw_stats};
+use crate::tables::attachment;
 
 type AllocStats = Option<unsafe extern "C" fn(*mut ib_device, u32) -> *mut rdma_hw_stats>;
 

@@ -4,16 +4,13 @@
 
 use kernel::{prelude::*, sync::SetOnce};
 
-use super::{
-    error::AttachError,
-    install,
-    observer::{GenericFor, Observer, Options},
-};
-use crate::diag::fault::Fault;
+use super::install;
 use crate::ib::{
     device::Device,
     driver::{self, Driver},
 };
+use crate::probe::error::AttachError;
+use crate::tables::observer::{GenericFor, Observer, Options};
 
 /// A driver whose devices get an observer.
 pub(crate) struct Served {
@@ -43,8 +40,6 @@ pub(super) struct Settings {
     pub(super) module: &'static ThisModule,
     pub(super) options: Options,
     pub(super) drivers: &'static [Served],
-    /// Takes a fault that has come before any device was chosen.
-    pub(super) stray_fault: fn(&Fault),
 }
 
 /// `Client::register` sets it, before anything can ask.

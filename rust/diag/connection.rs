@@ -141,7 +141,7 @@ pub struct Ends {
 
 /// How far a cm_id has come.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
+pub struct CmState {
     last_event: Option<CmEvent>,
     wait: Option<CmWait>,
     /// It was made for a request from the peer.
@@ -151,7 +151,7 @@ pub struct Progress {
     changed_ms: u64,
 }
 
-impl Progress {
+impl CmState {
     /// The progress of a cm_id that we see for the first time.
     pub fn new(now_ms: u64) -> Self {
         Self {

@@ -18,10 +18,10 @@ pub mod errno;
 pub mod evidence;
 pub mod fault;
 pub mod field;
-pub mod grant;
 #[cfg(any(hns, not(MODULE)))]
 pub mod hns;
 pub mod mad;
+pub mod mr_settings;
 pub mod netlink;
 pub mod quoting;
 pub mod record;

@@ -6,12 +6,12 @@ use super::{
     backend::{Backend, Buffers},
     monitor::Monitor,
 };
-use crate::attach::observer::{Dumped, Owner};
-use crate::diag::{grant::Extent, value::Value};
+use crate::diag::{mr_settings::Extent, value::Value};
 use crate::ib::{
     attributes::Attributes,
     driver::{is_foreign, Driver},
 };
+use crate::tables::observer::{Dumped, Owner};
 
 fn put_buffers(Buffers { send, receive, sge }: Buffers, out: &mut Attributes<'_>) {
     let rings = [send, receive, sge].into_iter().flatten();

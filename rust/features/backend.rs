@@ -5,17 +5,17 @@
 use kernel::prelude::*;
 
 use super::watch::QpWatch;
-use crate::attach::{
-    observer::{Counters, Dumped, Options, Parting},
-    probe_group::ProbeChoice,
-    qp_table::QpTable,
-};
 use crate::base::rcu::Rcu;
 use crate::diag::{
     column::Gid, counts::Sight, evidence::Evidence, record::Record, refusal::sizes::QpSize,
     value::Put, verbs::QpState, wait::SendQueue,
 };
 use crate::ib::{cq::Cq, device::Registered, driver::Driver, modify::Modification, qp::Qp};
+use crate::probe::group::ProbeChoice;
+use crate::tables::{
+    observer::{Counters, Dumped, Options, Parting},
+    qps::QpTable,
+};
 
 /// The KiB in each ring of a QP. A ring that it does not have is `None`.
 #[derive(Clone, Copy, Default)]

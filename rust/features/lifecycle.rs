@@ -5,10 +5,10 @@
 use kernel::prelude::*;
 
 use super::{backend::Backend, failure, monitor::Monitor};
-use crate::attach::observer::Verb;
 use crate::base::rcu::Rcu;
 use crate::diag::counts::Count;
 use crate::ib::{device::Device, modify::Modification, qp::Qp, trace};
+use crate::tables::observer::Verb;
 
 /// Counts and traces a verb that has succeeded.
 pub(super) fn verb<B: Backend>(monitor: &Monitor<B>, device: Device<'_, B::Driver>, verb: Verb) {

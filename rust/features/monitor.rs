@@ -5,10 +5,6 @@
 use kernel::prelude::*;
 
 use super::{backend::Backend, journal, totals::Censuses, watch::QpWatch};
-use crate::attach::{
-    attachment::observer_at,
-    observer::{Counters, Options},
-};
 use crate::base::{rcu::Rcu, shared::Shared};
 use crate::diag::{
     counts::{Count, QpCounts, Sight, DEVICE_SLOTS},
@@ -16,6 +12,10 @@ use crate::diag::{
     value::Name,
 };
 use crate::ib::device::Device;
+use crate::tables::{
+    attachment::observer_at,
+    observer::{Counters, Options},
+};
 
 /// The observer of one device, with `B` for its driver.
 #[pin_data]

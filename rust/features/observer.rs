@@ -8,11 +8,6 @@ use super::{
     attributes, backend::Backend, closings, failure, lifecycle, monitor::Monitor, qp_faults,
     watch::QpWatch,
 };
-use crate::attach::{
-    observer::{Counters, Dumped, Observer, Options, Owner, Parting, Verb},
-    probe_group::ProbeChoice,
-    qp_table::{DeviceQps, QpTable},
-};
 use crate::base::rcu::Rcu;
 use crate::diag::{
     connection::Outcome,
@@ -29,6 +24,11 @@ use crate::ib::{
     modify::Modification,
     qp::Qp,
     reply::RawReply,
+};
+use crate::probe::group::ProbeChoice;
+use crate::tables::{
+    observer::{Counters, Dumped, Observer, Options, Owner, Parting, Verb},
+    qps::{DeviceQps, QpTable},
 };
 
 impl<B: Backend> Observer for Monitor<B> {

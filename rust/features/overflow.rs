@@ -3,13 +3,13 @@
 //! Completions that a full CQ loses, and the errors of CQs that may mean the same.
 
 use super::{backend::Backend, monitor::Monitor};
-use crate::attach::cq_table;
 use crate::base::rcu::Rcu;
 use crate::diag::{
     counts::Count,
     fault::{Fault, FaultKind},
 };
 use crate::ib::{cq::Cq, device::Brand, qp::Qp, trace};
+use crate::tables::cqs;
 
 fn fault_of<D: Brand>(cq: Cq<'_, D>, kind: FaultKind) -> Fault {
     let mut fault = Fault::new(kind, cq.user());
@@ -20,7 +20,7 @@ fn fault_of<D: Brand>(cq: Cq<'_, D>, kind: FaultKind) -> Fault {
 
 /// Counts one for the CQ, and says whether it was its first.
 fn count_is_first<D: Brand>(cq: Cq<'_, D>, rcu: Rcu<'_>) -> bool {
-    cq_table::overflows(cq, rcu).is_some_and(|count| count.fetch_add(1) == 0)
+    cqs::overflows(cq, rcu).is_some_and(|count| count.fetch_add(1) == 0)
 }
 
 /// Records the fault of a CQ that has lost its first. It works in any context.

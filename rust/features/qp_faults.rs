@@ -3,7 +3,6 @@
 //! The faults of a QP: that it has failed, and that it was given up while it was stuck.
 
 use super::{backend::Backend, watch::QpWatch};
-use crate::attach::qp_table::Watch;
 use crate::diag::{
     cause::{Cause, Detail, DeviceCodes, Memory, Verdict},
     counts::{Count, Sight},
@@ -13,6 +12,7 @@ use crate::diag::{
     words::Word,
 };
 use crate::ib::{driver::Driver, qp::Qp};
+use crate::tables::qps::Watch;
 
 /// The counts that go into a fault's figures. Those that are 0 tell nothing, but for the first two.
 const COUNTS: [Count; 6] = [

@@ -11,7 +11,7 @@ use kernel::{new_spinlock, prelude::*, rbtree::RBTree, sync::SpinLock};
 
 use super::backend::{Backend, Buffers};
 use crate::base::clock;
-use crate::diag::grant::Extent;
+use crate::diag::mr_settings::Extent;
 use crate::ib::{
     context::Contexts,
     cq::Cqs,

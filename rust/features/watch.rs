@@ -6,7 +6,6 @@ use core::ops::DerefMut;
 
 use kernel::prelude::*;
 
-use crate::attach::qp_table::Watch;
 use crate::base::{
     clock::Tick,
     irq_lock::{new_irq_lock, IrqLock},
@@ -22,6 +21,7 @@ use crate::diag::{
     words::Word,
 };
 use crate::ib::{driver::Driver, qp::Qp};
+use crate::tables::qps::Watch;
 
 /// When we saw a failure happen.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use super::{
     srq::Srq,
 };
 use crate::base::live::{read, Live};
-use crate::diag::{grant::Extent, refusal::sizes::Limits, verbs::QpState};
+use crate::diag::{mr_settings::Extent, refusal::sizes::Limits, verbs::QpState};
 use crate::sys;
 
 /// The sizes of a driver's private structures.

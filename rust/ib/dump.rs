@@ -57,7 +57,7 @@ impl Request<'_> {
 
 /// What a dump remembers from one message to the next. It all starts as zero.
 #[repr(C)]
-pub(crate) struct Progress {
+pub(crate) struct DumpCursor {
     /// How many objects the core is to skip. This is the one member that the core uses.
     passed: usize,
     /// What we last made that. If the two differ, the core has filled a message since.
@@ -68,9 +68,9 @@ pub(crate) struct Progress {
     began: i64,
 }
 
-static_assert!(size_of::<Progress>() <= size_of::<[c_long; 6]>());
+static_assert!(size_of::<DumpCursor>() <= size_of::<[c_long; 6]>());
 
-impl Progress {
+impl DumpCursor {
     /// The id at which we can resume the dump, unless it is the core's.
     pub(crate) fn next_id(&self) -> Option<usize> {
         (self.is_left_to_core == 0 && self.passed == self.passed_by_us).then_some(self.next_id)
@@ -132,9 +132,9 @@ impl<'a> Dump<'a> {
     }
 
     /// Looks at its progress, or changes that.
-    pub(crate) fn progress<R>(self, change: impl FnOnce(&mut Progress) -> R) -> R {
-        let place: *mut Progress = part!(self.0, __bindgen_anon_1).as_ptr().cast();
-        // SAFETY: We hold the dump's mutex, its `args` have the room, and any bits are a `Progress`.
+    pub(crate) fn cursor<R>(self, change: impl FnOnce(&mut DumpCursor) -> R) -> R {
+        let place: *mut DumpCursor = part!(self.0, __bindgen_anon_1).as_ptr().cast();
+        // SAFETY: We hold the dump's mutex, its `args` have the room, and any bits are a `DumpCursor`.
         let mut progress = unsafe { place.read() };
         let result = change(&mut progress);
         // SAFETY: Likewise.

@@ -12,7 +12,7 @@ use super::{
     restrack::Kind,
 };
 use crate::base::live::{read, Live};
-use crate::diag::grant::{page_bytes, Backing, Extent, Grant};
+use crate::diag::mr_settings::{page_bytes, Backing, Extent, MrSettings};
 use crate::sys;
 
 /// A `struct ib_mr`.
@@ -79,9 +79,9 @@ impl<'a, D: Brand> Mr<'a, D> {
     }
 
     /// What the core can tell of a process's MR. On some paths it leaves the range at 0.
-    pub(crate) fn recall_grant(self) -> Grant {
+    pub(crate) fn recall_settings(self) -> MrSettings {
         let if_set = |number| Some(number).filter(|&number| number != 0);
-        Grant {
+        MrSettings {
             iova: if_set(read!(self.0, iova)),
             len: if_set(self.length()),
             access: None,

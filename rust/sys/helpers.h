@@ -23,7 +23,7 @@ struct rdma_dfx_options {
 
 extern struct rdma_dfx_options rdma_dfx_options;
 
-/* The head of a group in rust/attach/probe_group.rs. */
+/* The head of a group in rust/probe/group.rs. */
 struct rdma_dfx_probes {
 	struct ftrace_ops ops;
 	/* In this order, no argument has to change its register. */
@@ -31,7 +31,7 @@ struct rdma_dfx_probes {
 			 struct ftrace_regs *fregs, unsigned long second);
 };
 
-/* This is a listener in rust/attach/freed_packets.rs. */
+/* This is a listener in rust/probe/freed_packets.rs. */
 typedef void (*rdma_dfx_skb_listener)(bool in_softirq, struct sk_buff *skb);
 
 int rdma_dfx_listen_to_kfree_skb(rdma_dfx_skb_listener listener);

@@ -8,15 +8,9 @@ use super::{
     probes::AllProbes,
     state::{Generic, GenericBackend, Tracking, QPS},
 };
-use crate::attach::{
-    attachment::grant_of,
-    observer::{Dumped, Options},
-    probe_group::ProbeChoice,
-    qp_table::QpTable,
-};
 use crate::base::rcu::Rcu;
 use crate::diag::{
-    column::Gid, counts::Sight, field::Report, grant::Extent, refusal::sizes::QpSize,
+    column::Gid, counts::Sight, field::Report, mr_settings::Extent, refusal::sizes::QpSize,
     report::QpReport, value::Put, verbs::QpState,
 };
 use crate::features::{
@@ -34,6 +28,12 @@ use crate::ib::{
     qp::Qp,
     srq::Srq,
 };
+use crate::probe::group::ProbeChoice;
+use crate::tables::{
+    attachment::mr_settings_of,
+    observer::{Dumped, Options},
+    qps::QpTable,
+};
 
 impl Driver for Generic {
     const MODULE: &'static str = "its driver";
@@ -49,7 +49,7 @@ impl Driver for Generic {
 
     fn extent(mr: Mr<'_, Self>) -> Extent {
         match mr.is_user_memory() {
-            true => grant_of::<Monitor<GenericBackend>>(mr).extent(PAGE_SIZE as u64),
+            true => mr_settings_of::<Monitor<GenericBackend>>(mr).extent(PAGE_SIZE as u64),
             false => mr.extent(false),
         }
     }
@@ -125,7 +125,9 @@ impl Backend for GenericBackend {
         match object {
             Dumped::Qp(qp) => self.report(qp.object()).show(put),
             // The kernel's own MRs may have kernel addresses, and change with each work request.
-            Dumped::Mr(mr) if mr.is_user() => grant_of::<Monitor<Self>>(mr.object()).show(put),
+            Dumped::Mr(mr) if mr.is_user() => {
+                mr_settings_of::<Monitor<Self>>(mr.object()).show(put)
+            }
             Dumped::Mr(_) | Dumped::Cq(_) | Dumped::Srq(_) => {}
         }
         Ok(())

@@ -6,10 +6,10 @@ use super::{
     events,
     state::{Generic, GenericBackend, QPS},
 };
-use crate::attach::probe::{probe_list, Function, Hit, Probe};
 use crate::diag::verbs::QpState;
 use crate::features::failure;
 use crate::ib::qp::Qp;
+use crate::probe::on_entry::{probe_list, Function, Hit, Probe};
 use crate::sys;
 
 probe_list! {

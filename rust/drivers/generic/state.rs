@@ -4,11 +4,11 @@
 
 use kernel::prelude::*;
 
-use crate::attach::qp_table::QpTable;
 use crate::base::shared::Shared;
 use crate::diag::{refusal::sizes::QpSize, verbs::QpState, words::Word};
 use crate::features::{settings::KeptSettings, watch::QpWatch};
 use crate::ib::device::Brand;
+use crate::tables::qps::QpTable;
 
 /// The brand of the devices and objects whose driver is a stranger to us.
 #[derive(Clone, Copy)]

@@ -11,14 +11,9 @@ use super::{
         rings,
     },
     completions::{self, Search},
-    inquest,
+    find_failure,
     probes::AllProbes,
     state::{HnsBackend, Tracking, EVENT_TYPES, QPS},
-};
-use crate::attach::{
-    observer::{Counters, Dumped, Options, Parting},
-    probe_group::ProbeChoice,
-    qp_table::QpTable,
 };
 use crate::base::rcu::Rcu;
 use crate::diag::{
@@ -37,7 +32,12 @@ use crate::features::{
     watch::QpWatch,
 };
 use crate::ib::{cq::Cq, device::Registered, driver::Driver, modify::Modification, qp::Qp};
+use crate::probe::group::ProbeChoice;
 use crate::sys;
+use crate::tables::{
+    observer::{Counters, Dumped, Options, Parting},
+    qps::QpTable,
+};
 
 /// These are in the order of `enum hns_roce_sw_dfx_stat_index`, and named as in the driver's debugfs.
 const SOFTWARE_COUNTERS: [&str; sys::HNS_ROCE_DFX_CNT_TOTAL as usize] = [
@@ -95,7 +95,7 @@ impl Backend for HnsBackend {
     }
 
     fn parting(&self, device: Registered<'_, Hns>, qp: Qp<'_, Hns>, how: Parting) {
-        inquest::before_parting(&self.mailbox, device, qp, how);
+        find_failure::before_parting(&self.mailbox, device, qp, how);
     }
 
     fn peer(_: Qp<'_, Hns>, tracking: &Tracking) -> Peer {
@@ -133,7 +133,7 @@ impl Backend for HnsBackend {
                 let doorbell = rings::rq_doorbell(qp);
                 let device = listed.registered();
                 let context = self.mailbox.ask(device, || contexts::query_qp(device, qp));
-                inquest::during_dump(qp, context.as_ref().ok());
+                find_failure::during_dump(qp, context.as_ref().ok());
                 decode::qp(&context?, chip, shape, doorbell, put);
             }
             Dumped::Mr(mr) => {

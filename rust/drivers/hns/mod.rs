@@ -6,7 +6,7 @@ mod access;
 mod backend;
 mod completions;
 mod events;
-mod inquest;
+mod find_failure;
 mod mailbox;
 mod probes;
 pub(crate) mod state;

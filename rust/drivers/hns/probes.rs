@@ -9,17 +9,15 @@ use super::{
         driver::{Hns, BUILT_IN},
         events::being_handled,
     },
-    events, inquest,
+    events, find_failure,
     state::HnsBackend,
-};
-use crate::attach::{
-    attachment::observer_at,
-    probe::{probe_list, Function, Hit, Probe},
 };
 use crate::base::live::{read, Live};
 use crate::features::monitor::Monitor;
 use crate::ib::{device::Device, driver::Driver};
+use crate::probe::on_entry::{probe_list, Function, Hit, Probe};
 use crate::sys::hns_roce_work;
+use crate::tables::attachment::observer_at;
 
 probe_list! {
     /// Every probe. None of them is hit by healthy traffic.
@@ -82,6 +80,6 @@ unsafe impl Probe for Flush {
     const FUNCTION: Function = in_hns("flush_cqe");
 
     unsafe fn handle(hit: Hit<'_>) {
-        inquest::before_flush(hit.second, hit.rcu);
+        find_failure::before_flush(hit.second, hit.rcu);
     }
 }

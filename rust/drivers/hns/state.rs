@@ -5,11 +5,11 @@
 use kernel::prelude::*;
 
 use super::{access::driver::Hns, completions::Fences, mailbox::Mailbox};
-use crate::attach::qp_table::QpTable;
 use crate::base::shared::Shared;
 use crate::diag::{evidence::FatalEvent, refusal::sizes::QpSize};
 use crate::features::{settings::KeptSettings, watch::QpWatch};
 use crate::sys;
+use crate::tables::qps::QpTable;
 
 /// A type of asynchronous event.
 pub(super) struct EventType {

@@ -18,11 +18,6 @@ use super::{
     tracking::Tracking,
     unreliable,
 };
-use crate::attach::{
-    observer::{Dumped, Options},
-    probe_group::ProbeChoice,
-    qp_table::QpTable,
-};
 use crate::base::{live::read, rcu::Rcu};
 use crate::diag::{
     counts::Sight, evidence::Evidence, field::Report, record::Record, refusal::sizes::QpSize,
@@ -33,6 +28,11 @@ use crate::ib::{
     cq::Cq,
     modify::{Modification, QpAttribute},
     qp::Qp,
+};
+use crate::probe::group::ProbeChoice;
+use crate::tables::{
+    observer::{Dumped, Options},
+    qps::QpTable,
 };
 
 impl Backend for RxeBackend {

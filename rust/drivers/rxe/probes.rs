@@ -21,16 +21,16 @@ use super::{
     state::{RxeBackend, QPS},
     unreliable,
 };
-use crate::attach::{
-    attachment::observer_at,
-    freed_packets::FreeListener,
-    probe::{probe_list, Function, Hit, Probe},
-};
 use crate::base::rcu::Rcu;
 use crate::diag::{verbs::Status, wire::MULTICAST_QPN};
 use crate::features::monitor::Monitor;
 use crate::ib::{cq::Cq, device::Device, driver::Driver};
+use crate::probe::{
+    freed_packets::FreeListener,
+    on_entry::{probe_list, Function, Hit, Probe},
+};
 use crate::sys::{ib_uverbs_wc, ib_wc, rxe_cq, rxe_pkt_info, sk_buff};
+use crate::tables::attachment::observer_at;
 
 probe_list! {
     /// Every probe.

@@ -14,7 +14,6 @@ use super::{
     send_queue,
     state::{RxeWatch, QPS},
 };
-use crate::attach::cq_table;
 use crate::base::{live::read, rcu::Rcu};
 use crate::diag::{
     column::Hex,
@@ -25,6 +24,7 @@ use crate::diag::{
 };
 use crate::ib::{mr::Mrs, restrack::Listed};
 use crate::sys;
+use crate::tables::cqs;
 
 /// The report of a QP.
 pub(super) fn qp(qp: RxeQp<'_>, sight: Sight) -> QpReport {
@@ -164,7 +164,7 @@ pub(super) fn cq(cq: RxeCq<'_>) -> CqReport {
         cqn: Some(cq.number()),
         cq: Some(cq.ring()),
         armed: Some((read!(cq, notify) != 0).into()),
-        overflows: Rcu::read(|rcu| cq_table::overflows(cq.0, rcu).map(|count| count.get())),
+        overflows: Rcu::read(|rcu| cqs::overflows(cq.0, rcu).map(|count| count.get())),
     }
 }
 

@@ -3,9 +3,9 @@
 //! What we keep for an rxe device and its QPs.
 
 use super::{access::driver::Rxe, tracking::Tracking};
-use crate::attach::qp_table::QpTable;
 use crate::diag::counts::Sight;
 use crate::features::watch::QpWatch;
+use crate::tables::qps::QpTable;
 
 /// The backend of one rxe device.
 pub(crate) struct RxeBackend {

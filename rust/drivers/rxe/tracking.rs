@@ -46,13 +46,13 @@ impl OptionalPsn {
 ///
 /// We see a packet before rxe has judged it. So whether it moved the PSN is found out later, by the
 /// next packet or by a reader, and its time is kept until then.
-pub(super) struct Progress {
+pub(super) struct PsnMovement {
     psn: Shared<u32>,
     moved: Shared<u64>,
     last_packet: Shared<u64>,
 }
 
-impl Progress {
+impl PsnMovement {
     fn new(now: Tick) -> Self {
         Self {
             psn: Shared::default(),
@@ -194,9 +194,9 @@ impl Lengths {
 /// What we track for one rxe QP.
 pub(crate) struct Tracking {
     /// This follows `comp.psn`, the oldest PSN that is not acknowledged.
-    pub(super) requester: Progress,
+    pub(super) requester: PsnMovement,
     /// This follows `resp.psn`, the PSN that is expected next.
-    pub(super) responder: Progress,
+    pub(super) responder: PsnMovement,
     /// The first PSN that was never sent. It is `None` until a packet tells.
     pub(super) unsent: OptionalPsn,
     /// The PSN that the latest RNR NAK named, until that is acknowledged.
@@ -229,8 +229,8 @@ impl Tracking {
     pub(super) fn new(qp: RxeQp<'_>, sees_packets: bool) -> Self {
         let (now, has_sent) = (Tick::now(), qp.has_been_ready_to_send());
         Self {
-            requester: Progress::new(now),
-            responder: Progress::new(now),
+            requester: PsnMovement::new(now),
+            responder: PsnMovement::new(now),
             unsent: OptionalPsn::new(has_sent.then(|| qp.next_psn())),
             not_ready: OptionalPsn::new(None),
             heard: Hearing::default(),

@@ -15,7 +15,6 @@ use super::{
     },
     state::QPS,
 };
-use crate::attach::probe::{Function, Hit, Probe};
 use crate::base::{live::read, rcu::Rcu};
 use crate::drivers::hns::state::HnsBackend;
 use crate::features::backend::Backend;
@@ -25,6 +24,7 @@ use crate::ib::{
     mr::{DriverMr, Mr},
     qp::{Qp, Qps},
 };
+use crate::probe::on_entry::{Function, Hit, Probe};
 
 type Hns = <HnsBackend as Backend>::Driver;
 

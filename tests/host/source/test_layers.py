@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 RUST = Path("rust")
-FROM_THE_TOP = ["drivers", "features", "attach", "ib", "base", "sys", "diag"]
+FROM_THE_TOP = "drivers features attach hooks tables probe ib base sys diag".split()
 FILES = sorted(path for layer in FROM_THE_TOP for path in (RUST / layer).rglob("*.rs"))
-MAY_BE_UNSAFE = re.compile(r"rust/(attach|ib|base|sys|drivers/\w+/(access|probes))\b")
+MAY_BE_UNSAFE = re.compile(
+    r"rust/(attach|hooks|tables|probe|ib|base|sys|drivers/\w+/(access|probes))\b"
+)
 
 
 def code(file):
@@ -61,6 +63,11 @@ def test_a_folder_uses_only_those_below_it():
 
     upward = [(file, used) for file in FILES for used in imports(file) if depth(used) < depth(file)]
     assert upward == []
+
+
+def test_only_attach_uses_the_hooks():
+    users = {file.parts[1] for file in FILES for used in imports(file) if used.parts[1] == "hooks"}
+    assert users == {"attach", "hooks"}
 
 
 def test_no_driver_uses_another():

@@ -2,16 +2,16 @@
 
 use diag::connection::{
     CmEvent::{self, *},
-    Ends, Progress,
+    CmState, Ends,
     Step::{self, *},
 };
 
 /// The cause and the detail of each fault among steps that are `gap_ms` apart.
 fn faults(gap_ms: u64, steps: &[Step]) -> Vec<(&'static str, &'static str)> {
-    let mut progress = Progress::new(0);
+    let mut state = CmState::new(0);
     let timed = steps.iter().zip(1..);
     timed
-        .filter_map(|(&step, nth)| progress.take(step, nth * gap_ms, Ends::default))
+        .filter_map(|(&step, nth)| state.take(step, nth * gap_ms, Ends::default))
         .map(|fault| (fault.cause.unwrap(), fault.detail.unwrap()))
         .collect()
 }

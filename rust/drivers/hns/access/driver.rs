@@ -9,7 +9,7 @@ use core::mem::offset_of;
 use kernel::prelude::*;
 
 use crate::base::live::{read, Live};
-use crate::diag::{grant::Extent, hns::decode::Chip, verbs::QpState};
+use crate::diag::{hns::decode::Chip, mr_settings::Extent, verbs::QpState};
 use crate::ib::{
     cq::Cq,
     device::{Brand, Device, Registered},

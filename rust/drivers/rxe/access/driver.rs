@@ -10,7 +10,7 @@ use kernel::{container_of, prelude::*};
 
 use crate::base::live::{part, read, Live};
 use crate::diag::{
-    grant::Extent,
+    mr_settings::Extent,
     refusal::sizes::Limits,
     verbs::{Access, QpState},
 };

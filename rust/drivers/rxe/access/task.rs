@@ -5,10 +5,10 @@
 use core::mem::offset_of;
 
 use super::{driver::Rxe, packet::PacketInfo, qp::RxeQp};
-use crate::attach::qp_table::{QpTable, Watch};
 use crate::base::{live::part, rcu::Rcu};
 use crate::diag::wire::Packet;
 use crate::sys::{self, rxe_qp};
+use crate::tables::qps::{QpTable, Watch};
 
 /// The half of a QP that this CPU is running.
 #[derive(Clone, Copy)]

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Keeping probes in modules that come and go, without holding them.
+
+use kernel::{container_of, error::to_result, new_mutex, prelude::*, sync::Mutex, types::Opaque};
+
+use crate::hooks::{
+    cm::connections,
+    verbs::{cq_errors, refused_requests},
+};
+use crate::probe::{
+    error::AttachError,
+    on_return::{ReturnProbe, ReturnProbes},
+};
+use crate::sys::{self, notifier_block};
+
+/// Each such module, its probes, and what goes unreported without them.
+static LATE_MODULES: [(&str, &[ReturnProbe], &str); 3] = [
+    (
+        refused_requests::MODULE,
+        refused_requests::PROBES,
+        "verbs that it refuses",
+    ),
+    (
+        connections::MODULE,
+        connections::PROBES,
+        "calls of it that fail",
+    ),
+    (refused_requests::MODULE, cq_errors::PROBES, "errors on CQs"),
+];
+
+#[pin_data]
+struct State {
+    #[pin]
+    notifier: Opaque<notifier_block>,
+    /// The probes of each of [`LATE_MODULES`], while it is loaded.
+    #[pin]
+    set: Mutex<[Option<ReturnProbes>; 3]>,
+}
+
+impl State {
+    /// Brings the probes of the chosen modules in line with whether those may be loaded.
+    fn update(&self, is_chosen: impl Fn(&str) -> bool, may_be_loaded: bool) {
+        let mut set = self.set.lock();
+        let all = LATE_MODULES.iter().zip(set.iter_mut());
+        for (&(module, probes, loss), set) in all.filter(|(it, _)| is_chosen(it.0)) {
+            if !may_be_loaded {
+                *set = None;
+            } else if set.is_none() {
+                // SAFETY: Each table's handlers fit its functions, and `LateModules` drops the set.
+                match unsafe { ReturnProbes::set(probes) } {
+                    Ok(probes) => *set = Some(probes),
+                    Err(error) if is_absent(&error, probes) => {}
+                    Err(error) => pr_err!("{module}: {loss} go unreported: {error}\n"),
+                }
+            }
+        }
+    }
+}
+
+/// Whether even the first function is missing, as it is if the module is not loaded.
+fn is_absent(error: &AttachError, probes: &[ReturnProbe]) -> bool {
+    let first = probes.first().map(|probe| probe.function.name);
+    matches!(*error, AttachError::NoFunction(name, errno) if Some(name) == first && errno == ENOENT)
+}
+
+/// Follows [`LATE_MODULES`] until it is dropped.
+///
+/// # Invariants
+///
+/// The notifier is registered.
+pub(super) struct LateModules(Pin<KBox<State>>);
+
+// SAFETY: Any thread may unregister a notifier.
+unsafe impl Send for LateModules {}
+// SAFETY: A shared reference to it allows nothing.
+unsafe impl Sync for LateModules {}
+
+impl LateModules {
+    /// # Safety
+    ///
+    /// The result must be dropped before our module goes.
+    pub(super) unsafe fn follow() -> Result<Self> {
+        let state = pin_init!(State {
+            notifier: Opaque::new(notifier_block {
+                notifier_call: Some(module_changed),
+                ..Default::default()
+            }),
+            set <- new_mutex!([None, None, None]),
+        });
+        let state = KBox::pin_init(state, GFP_KERNEL)?;
+        // SAFETY: The notifier stays in place until `drop` unregisters it.
+        to_result(unsafe { sys::register_module_notifier(state.notifier.get()) })?;
+        state.update(|_| true, true);
+        Ok(Self(state))
+    }
+}
+
+impl Drop for LateModules {
+    fn drop(&mut self) {
+        // SAFETY: By the type invariant. It waits for running calls.
+        unsafe { sys::unregister_module_notifier(self.0.notifier.get()) };
+    }
+}
+
+/// # Safety
+///
+/// Only the module loader may call it, for the notifier of a [`State`].
+unsafe extern "C" fn module_changed(
+    notifier: *mut notifier_block,
+    change: c_ulong,
+    module: *mut c_void,
+) -> c_int {
+    // SAFETY: By the contract. The loader passes the module that changes, and holds it.
+    let (state, name) = unsafe {
+        let state = &*container_of!(Opaque::cast_from(notifier), State, notifier);
+        (
+            state,
+            CStr::from_char_ptr(sys::rdma_dfx_module_name(module.cast())),
+        )
+    };
+    let is_chosen = |module: &str| module.as_bytes() == name.to_bytes();
+    match change as u32 {
+        sys::MODULE_STATE_LIVE => state.update(is_chosen, true),
+        sys::MODULE_STATE_GOING => state.update(is_chosen, false),
+        _ => {}
+    }
+    0
+}

@@ -1,0 +1,6 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The making and ending of connections.
+
+pub(crate) mod connections;
+pub(crate) mod no_listener;
