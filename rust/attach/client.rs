@@ -178,6 +178,8 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
     }
     if driver.is_generic {
         pr_info!("{device}: attached as a generic device: no rings, packets, waits or counters\n");
+    } else if driver.is_foreign {
+        pr_info!("{device}: attached; its counters stay its driver's own\n");
     } else if !settings.options.hw_counters {
         pr_info!("{device}: attached without counters: hw_counters=0\n");
     } else {

@@ -105,7 +105,7 @@ unsafe fn prepare<O: Observer>(
 
     verbs::list::hook::<O>(it.hooked_ops);
     // mlx5 sets its fill ops after it has registered, and only where there are none yet.
-    if !driver::is_foreign::<O::Driver>() {
+    if !O::Driver::IS_FOREIGN {
         fill::hook::<O>(it.hooked_ops);
     }
     for port in device.ports().filter(|_| counters) {

@@ -45,7 +45,7 @@ unsafe impl Probe for Registering {
 /// `rdma_counter_init` must be about to run for the device.
 unsafe fn divert(device: Device<'_>) {
     // A foreign driver's counters are its own.
-    let Some((settings, _)) = Settings::of(device).filter(|(_, it)| !it.is_generic) else {
+    let Some((settings, _)) = Settings::of(device).filter(|(_, it)| !it.is_foreign) else {
         return;
     };
     // Without `port_data` the op would not be called.

@@ -18,6 +18,8 @@ pub(crate) struct Served {
     pub(super) module: &'static str,
     /// It stands for any driver, and knows only what the core does.
     pub(super) is_generic: bool,
+    /// It is [`Driver::IS_FOREIGN`].
+    pub(super) is_foreign: bool,
     claims: fn(Device<'_>) -> bool,
     /// It is [`install::attach`], with the contract of that.
     pub(super) attach: unsafe fn(Device<'_>, Options, bool) -> Result<(), AttachError>,
@@ -28,7 +30,8 @@ impl Served {
     pub(crate) const fn by<O: Observer>() -> Self {
         Self {
             module: O::Driver::MODULE,
-            is_generic: driver::is_foreign::<O::Driver>(),
+            is_generic: driver::is_generic::<O::Driver>(),
+            is_foreign: O::Driver::IS_FOREIGN,
             claims: driver::claims_to_be::<O::Driver>,
             attach: install::attach::<O>,
         }

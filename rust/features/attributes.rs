@@ -9,7 +9,7 @@ use super::{
 use crate::diag::{mr_settings::Extent, value::Value};
 use crate::ib::{
     attributes::Attributes,
-    driver::{is_foreign, Driver},
+    driver::{is_generic, Driver},
 };
 use crate::tables::observer::{Dumped, Owner};
 
@@ -88,7 +88,7 @@ pub(super) fn owner<B: Backend>(
                 out.number("qps", totals.qps);
                 let Buffers { send, receive, sge } = totals.qp_buffers;
                 // Every driver has these rings, so a sum over none of them is a true 0.
-                let zero = (!is_foreign::<B::Driver>()).then_some(0);
+                let zero = (!is_generic::<B::Driver>()).then_some(0);
                 let (send, receive) = (send.or(zero), receive.or(zero));
                 put_buffers(Buffers { send, receive, sge }, out);
                 out.number("cq_buf_sz", totals.cq_buffers.or(zero));

@@ -20,7 +20,7 @@ use crate::ib::{
     attributes::Attributes,
     cq::Cq,
     device::{Device, Registered},
-    driver::is_foreign,
+    driver::Driver,
     modify::Modification,
     qp::Qp,
     reply::RawReply,
@@ -56,7 +56,7 @@ impl<B: Backend> Observer for Monitor<B> {
     }
 
     fn watches_cqs(&self) -> bool {
-        self.backend.sight() >= Sight::Packets || is_foreign::<B::Driver>()
+        self.backend.sight() >= Sight::Packets || B::Driver::IS_FOREIGN
     }
 
     fn cq_overflowed(cq: Cq<'_, B::Driver>, rcu: Rcu<'_>) {

@@ -5,7 +5,7 @@
 use core::marker::PhantomData;
 
 use super::{nldev::foreign_entries, verbs::listing};
-use crate::ib::{cm_id::CmIds, driver, mr::Mrs, qp::Qps, srq::Srqs};
+use crate::ib::{cm_id::CmIds, driver::Driver, mr::Mrs, qp::Qps, srq::Srqs};
 use crate::probe::on_return::ReturnProbe;
 use crate::tables::observer::Observer;
 
@@ -23,7 +23,7 @@ impl<O: Observer> Table<O> {
 
 /// The probes that `O`'s devices need, which is none unless its driver is foreign.
 pub(crate) fn return_probes<O: Observer>() -> &'static [ReturnProbe] {
-    match driver::is_foreign::<O::Driver>() {
+    match O::Driver::IS_FOREIGN {
         true => Table::<O>::PROBES,
         false => &[],
     }

@@ -42,6 +42,12 @@ pub(crate) trait Driver: Brand {
     /// It is `None` if nothing private is read, and then every device counts as this driver's.
     const BUILD: Option<Build>;
 
+    /// Whether the driver keeps its fill ops, its counters and its CQs' handlers to itself.
+    ///
+    /// Such a driver may also free an object behind the core's back, so no address that we have
+    /// stored leads back to one. That can hold even if we read its private structures.
+    const IS_FOREIGN: bool;
+
     /// The device's number for the PD.
     fn pd_number(pd: Pd<'_, Self>) -> Option<u32>;
 
@@ -68,11 +74,8 @@ pub(crate) trait Driver: Brand {
     }
 }
 
-/// Whether we know nothing of a driver but what the core does.
-///
-/// Such a driver keeps its fill ops, its counters and its CQs' handlers. It may also free an object
-/// behind the core's back, so no address that we have stored leads back to one.
-pub(crate) const fn is_foreign<D: Driver>() -> bool {
+/// Whether we read nothing of a driver's own, and so know only what the core and the verbs tell.
+pub(crate) const fn is_generic<D: Driver>() -> bool {
     D::BUILD.is_none()
 }
 

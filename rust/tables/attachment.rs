@@ -24,7 +24,7 @@ use crate::ib::{
     attributes::Attributes,
     cq::Cq,
     device::{AnyDriver, Brand, Device, Registered},
-    driver::is_foreign,
+    driver::Driver,
     modify::Modification,
     mr::Mr,
     qp::{Qp, Qps},
@@ -48,7 +48,7 @@ pub(crate) struct Attachment<O: Observer> {
     pub(crate) cqs: DeviceCqs,
     #[pin]
     pub(crate) events: DeviceEvents,
-    /// It stays empty unless the driver is foreign.
+    /// It stays empty unless the driver is generic.
     #[pin]
     pub(crate) mrs: DeviceMrs,
     /// The limits for which the driver refuses a verb.
@@ -66,7 +66,7 @@ impl<O: Observer> Attachment<O> {
     ///
     /// Only a new QP comes with its size.
     pub(crate) fn watch_qp(&self, qp: Qp<'_, O::Driver>, size: Option<QpSize>) {
-        if size.is_some() && is_foreign::<O::Driver>() {
+        if size.is_some() && O::Driver::IS_FOREIGN {
             // The last QP at this address may have gone behind the core's back.
             self.qps.remove(qp.address());
         }
@@ -91,7 +91,7 @@ impl<O: Observer> Attachment<O> {
         }
     }
 
-    /// What a process's MR on a foreign device was registered with, as far as that is known.
+    /// What a process's MR on a generic device was registered with, as far as that is known.
     pub(crate) fn mr_settings(&self, mr: Mr<'_, O::Driver>) -> MrSettings {
         self.mrs
             .get(mr.address())
@@ -223,7 +223,7 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
     }
 
     unsafe fn foreign_cq_failed(&self, cq: Cq<'_, AnyDriver>, rcu: Rcu<'_>) {
-        if is_foreign::<O::Driver>() {
+        if O::Driver::IS_FOREIGN {
             // SAFETY: It is the same CQ, and by the contract its device is `O::Driver`'s.
             O::cq_overflowed(unsafe { Cq::from_raw(cq.as_ptr()) }, rcu);
         }

@@ -17,7 +17,7 @@ use crate::base::{
 use crate::ib::{
     cq::Cq,
     device::{Brand, Device},
-    driver::is_foreign,
+    driver::Driver,
 };
 use crate::sys::{self, ib_event};
 
@@ -83,7 +83,7 @@ impl DeviceCqs {
         }
         // SAFETY: We have the CQ.
         let slot = unsafe { handler_of(cq.address()) };
-        let handler = slot.get().filter(|_| !is_foreign::<O::Driver>());
+        let handler = slot.get().filter(|_| !O::Driver::IS_FOREIGN);
         let entry = Entry {
             device: self.device,
             overflows: Shared::default(),

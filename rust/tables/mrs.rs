@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The ranges and the rights of a foreign device's MRs, which the core does not keep.
+//! The ranges and the rights of a generic device's MRs, which the core does not keep.
 
 use kernel::{
     new_spinlock,

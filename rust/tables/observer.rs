@@ -50,7 +50,7 @@ pub(crate) struct Options {
 /// A verb other than `modify_qp` that has succeeded.
 ///
 /// It has only numbers, since the objects may be unfinished or gone by then. They are the device's,
-/// or on a foreign device the core's.
+/// or on a generic device the core's.
 pub(crate) enum Verb {
     CreateQp(NewQp),
     DestroyQp {

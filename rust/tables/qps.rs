@@ -16,11 +16,7 @@ use crate::base::{
     shared::Shared,
 };
 use crate::diag::counts::QpCounts;
-use crate::ib::{
-    device::Device,
-    driver::{is_foreign, Driver},
-    qp::Qp,
-};
+use crate::ib::{device::Device, driver::Driver, qp::Qp};
 
 /// What an observer keeps for one QP. It is dropped in softirq context.
 pub(crate) trait Watch: Send + Sync + 'static {
@@ -148,7 +144,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
                 device: self.device,
                 qpn: qp.number(),
                 modify_calls: Shared::default(),
-                is_alive <- new_irq_lock!(!is_foreign::<D>()),
+                is_alive <- new_irq_lock!(!D::IS_FOREIGN),
             });
             if self.table.0.insert(qp.address(), entry).is_ok() && may_lag {
                 let _ = books

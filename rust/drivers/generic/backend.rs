@@ -37,6 +37,7 @@ use crate::tables::{
 
 impl Driver for Generic {
     const MODULE: &'static str = "its driver";
+    const IS_FOREIGN: bool = true;
     const BUILD: Option<Build> = None;
 
     fn pd_number(_: Pd<'_, Self>) -> Option<u32> {

@@ -6,7 +6,7 @@ use crate::base::live::{read, Live};
 use crate::diag::verbs::Access;
 use crate::ib::{
     device::AnyDriver,
-    driver::pd_name,
+    driver::{is_generic, pd_name},
     mr::Mrs,
     pd::Pds,
     restrack::{Kind, Listed},
@@ -63,6 +63,10 @@ unsafe fn object<'a, O: Observer, K: Kind>(call: Succeeded<'a>) -> Option<Found<
 ///
 /// As for [`object`].
 unsafe fn listed<O: Observer>(call: Succeeded<'_>) {
+    // The hooks of the verbs have already reported what the driver itself has numbered.
+    if !is_generic::<O::Driver>() {
+        return;
+    }
     // SAFETY: By the contract.
     let (pd, mr) = unsafe { (object::<O, Pds>(call), object::<O, Mrs>(call)) };
     if let Some((pd, attachment)) = pd {

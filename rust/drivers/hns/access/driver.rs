@@ -33,6 +33,7 @@ impl Brand for Hns {}
 
 impl Driver for Hns {
     const MODULE: &'static str = "hns_roce_hw_v2";
+    const IS_FOREIGN: bool = false;
     const BUILD: Option<Build> = Some(Build {
         id: sys::RDMA_DRIVER_HNS,
         build_id: option_env!("RDMA_DFX_HNS_BUILD_ID"),

@@ -33,6 +33,7 @@ impl Brand for Rxe {}
 
 impl Driver for Rxe {
     const MODULE: &'static str = "rdma_rxe";
+    const IS_FOREIGN: bool = false;
     const BUILD: Option<Build> = Some(Build {
         id: sys::RDMA_DRIVER_RXE,
         build_id: option_env!("RDMA_DFX_RXE_BUILD_ID"),
