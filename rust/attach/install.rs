@@ -22,7 +22,7 @@ use crate::ib::{
 };
 use crate::probe::{device_events::DeviceEvents, driver_probes, error::AttachError, ops::OpsCopy};
 use crate::tables::{
-    attachment::{report_fault, AnyAttachment, Attachment, ATTACHMENTS},
+    attachment::{self, report_fault, AnyAttachment, Attachment},
     counters::CounterTable,
     cqs::DeviceCqs,
     mrs::DeviceMrs,
@@ -57,8 +57,8 @@ pub(super) unsafe fn attach<O: Observer>(
         unsafe { driver_probes::get::<O::Driver>(probes, foreign_probes::return_probes::<O>()) }?;
     }
     let shared: Arc<dyn AnyAttachment> = attachment.clone();
-    ATTACHMENTS
-        .insert(device.device().address(), shared)
+    // SAFETY: It was made for this device, and the contract covers its removal.
+    unsafe { attachment::add(device.device().any(), shared) }
         .inspect_err(|_| driver_probes::put::<O::Driver>())?;
 
     // SAFETY: The hooks can find the attachment, and the contract covers their removal. Once the

@@ -34,8 +34,11 @@ use crate::ib::{
 use crate::probe::{device_events::DeviceEvents, driver_probes, ops::OpsCopy};
 use crate::sys;
 
-/// Every attachment, by the address of its device. Ops carry no cookie, so hooks look here.
-pub(crate) static ATTACHMENTS: AddressMap<Arc<dyn AnyAttachment>, 16> = AddressMap::new();
+/// Every attachment, by the address of its device. An op is given no pointer of ours, so a hook
+/// finds its attachment here.
+///
+/// Each address is that of a device which the core has not yet given to RCU to be freed.
+static ATTACHMENTS: AddressMap<Arc<dyn AnyAttachment>, 16> = AddressMap::new();
 
 /// Our state for one device, which has been identified as `O::Driver`'s.
 #[pin_data]
@@ -262,6 +265,28 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         ATTACHMENTS.remove(device.address());
         driver_probes::put::<O::Driver>();
     }
+}
+
+/// Lets the hooks find an attachment.
+///
+/// # Safety
+///
+/// It must have been made for this device. [`AnyAttachment::detach`] must follow before that goes.
+pub(crate) unsafe fn add(device: Device<'_>, attachment: Arc<dyn AnyAttachment>) -> Result {
+    ATTACHMENTS.insert(device.address(), attachment)
+}
+
+/// A device's attachment, for a caller that does not sleep.
+pub(crate) fn find<'a>(device: Device<'_>, rcu: Rcu<'a>) -> Option<&'a dyn AnyAttachment> {
+    ATTACHMENTS.get(device.address(), rcu).map(|it| &**it)
+}
+
+/// Every device that we are attached to.
+pub(crate) fn devices(rcu: Rcu<'_>) -> impl Iterator<Item = Device<'_>> {
+    ATTACHMENTS.iter(rcu).map(|(address, _)| {
+        // SAFETY: A device is detached before the core frees it, which it does through RCU.
+        unsafe { Device::from_raw(address as *const _) }
+    })
 }
 
 /// A reference to a device's attachment, which keeps it for a caller that sleeps.

@@ -203,7 +203,8 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
     pub(crate) fn remove(&self, address: usize) {
         let mut books = self.books.lock();
         Rcu::read(|rcu| {
-            if self.entry(address, rcu).is_some() {
+            if let Some(entry) = self.entry(address, rcu) {
+                *entry.is_alive.lock() = false;
                 books.lagging.remove(&address);
                 self.table.0.remove(address);
             }

@@ -23,7 +23,7 @@ use crate::ib::{
 };
 use crate::probe::on_entry::{Function, Hit, Probe};
 use crate::sys;
-use crate::tables::attachment::ATTACHMENTS;
+use crate::tables::attachment;
 
 /// A kind of object that nldev answers for.
 ///
@@ -82,7 +82,7 @@ unsafe impl<K: Answered> Probe for Fill<K> {
         // SAFETY: nldev holds the device and the entry, which is of this kind.
         let object = unsafe { Listed::<K, AnyDriver>::from_entry(hit.third() as *const _) };
         let device = object.registered().device();
-        if ATTACHMENTS.get(device.address(), hit.rcu).is_some() {
+        if attachment::find(device, hit.rcu).is_some() {
             // SAFETY: nldev is about to fill the message, and this is the core's verdict. A `bool`
             // argument is the low byte of its register.
             unsafe { Reply::new(hit.first as *mut _).record_verdict(hit.second as u8 != 0) };

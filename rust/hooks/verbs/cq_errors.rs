@@ -7,7 +7,7 @@ use crate::base::rcu::Rcu;
 use crate::ib::{cq::Cq, device::AnyDriver};
 use crate::probe::on_return::{Arguments, ReturnProbe};
 use crate::sys;
-use crate::tables::attachment::ATTACHMENTS;
+use crate::tables::attachment;
 
 /// The function is the `event_handler` of every such CQ.
 pub(crate) static PROBES: &[ReturnProbe] = &[ReturnProbe::on_entry(
@@ -25,7 +25,7 @@ unsafe fn on_event([event, ..]: Arguments) -> Option<u32> {
         ((*event).event == sys::IB_EVENT_CQ_ERR).then(|| Cq::from_raw((*event).element.cq))
     }?;
     Rcu::read(|rcu| {
-        let attachment = ATTACHMENTS.get(cq.device().address(), rcu);
+        let attachment = attachment::find(cq.device(), rcu);
         // SAFETY: The attachment is that of the CQ's device.
         attachment.inspect(|it| unsafe { it.foreign_cq_failed(cq, rcu) });
     });

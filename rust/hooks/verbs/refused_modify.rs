@@ -12,7 +12,7 @@ use crate::probe::{
     on_return::{Arguments, Failed, ReturnProbe},
 };
 use crate::sys;
-use crate::tables::attachment::ATTACHMENTS;
+use crate::tables::attachment;
 
 /// The two ways into the core's `modify_qp`, from user space and from the kernel. Both begin with
 /// the arguments (qp, attr, mask).
@@ -42,11 +42,7 @@ unsafe fn qp_of<'a>([handle, ..]: Arguments) -> Qp<'a, AnyDriver> {
 unsafe fn begin(arguments: Arguments) -> Option<u32> {
     // SAFETY: By the contract.
     let qp = unsafe { qp_of(arguments) };
-    Rcu::read(|rcu| {
-        ATTACHMENTS
-            .get(qp.device().address(), rcu)?
-            .modify_calls(qp)
-    })
+    Rcu::read(|rcu| attachment::find(qp.device(), rcu)?.modify_calls(qp))
 }
 
 /// # Safety
@@ -56,7 +52,7 @@ unsafe fn failed(call: Failed<'_>) {
     let [_, attr, mask] = call.arguments;
     // SAFETY: The caller still holds the QP and the attributes.
     let (qp, attr) = unsafe { (qp_of(call.arguments), Live::new(attr as *const _)) };
-    let attachment = ATTACHMENTS.get(qp.device().address(), call.rcu);
+    let attachment = attachment::find(qp.device(), call.rcu);
     // If the op was called, its hook has told of the result.
     if let Some(attachment) = attachment.filter(|it| it.modify_calls(qp) == Some(call.memo)) {
         // SAFETY: The attachment is that of the QP's device.

@@ -19,7 +19,7 @@ use crate::probe::{
     on_return::{Arguments, Failed, ReturnProbe},
 };
 use crate::sys;
-use crate::tables::attachment::ATTACHMENTS;
+use crate::tables::attachment;
 
 /// The module that holds the functions.
 pub(crate) const MODULE: &str = "ib_uverbs";
@@ -129,7 +129,7 @@ unsafe fn explain(
     let Some(device) = request.device() else {
         return;
     };
-    let Some(attachment) = ATTACHMENTS.get(device.address(), call.rcu) else {
+    let Some(attachment) = attachment::find(device, call.rcu) else {
         return;
     };
     let mut case = Case {

@@ -7,6 +7,8 @@
 
 #![allow(dead_code)]
 
+use kernel::sync::Arc;
+
 use super::{
     access::{
         driver::{rxe_mr_of, Rxe},
@@ -25,6 +27,7 @@ use crate::ib::{
     qp::{Qp, Qps},
 };
 use crate::probe::on_entry::{Function, Hit, Probe};
+use crate::tables::attachment::{self, AnyAttachment};
 
 type Hns = <HnsBackend as Backend>::Driver;
 
@@ -85,6 +88,10 @@ fn a_qp_outlives_its_look_up(address: usize, rcu: Rcu<'_>) {
 fn a_watch_outlives_its_critical_section(address: usize) {
     let mut kept = None;
     Rcu::read(|rcu| kept = QPS.get(address, rcu)); // E0521
+}
+
+fn any_address_passes_for_a_device(device: Device<'_>, other: Arc<dyn AnyAttachment>) {
+    attachment::add(device, other); // E0133
 }
 
 enum Unvouched {}

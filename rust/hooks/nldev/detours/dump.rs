@@ -12,13 +12,13 @@ use kernel::{error::to_result, prelude::*};
 use super::{fill_function, FillFunction};
 use crate::base::rcu::Rcu;
 use crate::hooks::nldev::admin_check::Answered;
-use crate::ib::{device::Device, dump::Dump, held::HeldDevice, reply::Reply, table::Table};
+use crate::ib::{dump::Dump, held::HeldDevice, reply::Reply, table::Table};
 use crate::probe::{
     in_module::InModule,
     on_entry::{Function, Hit, Probe},
 };
 use crate::sys;
-use crate::tables::attachment::ATTACHMENTS;
+use crate::tables::attachment;
 
 /// The probe on a kind's dump, which sends one with details to [`dump`].
 pub(super) struct Dumping<K>(PhantomData<K>);
@@ -57,11 +57,7 @@ impl Walk {
             return None;
         }
         let device = Rcu::read(|rcu| {
-            ATTACHMENTS.iter(rcu).find_map(|(address, _)| {
-                // SAFETY: A device is detached before the core frees it, which it does through RCU.
-                let device = unsafe { Device::from_raw(address as *const _) };
-                HeldDevice::get(device, index, dump)
-            })
+            attachment::devices(rcu).find_map(|device| HeldDevice::get(device, index, dump))
         })?;
         let ports = device.registered().device().ports();
         let port = match request.has(sys::RDMA_NLDEV_ATTR_PORT_INDEX) {
