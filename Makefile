@@ -43,7 +43,7 @@ test-unit: ## the tests that need no guest: the pure Rust, the layers, and misus
 	@scripts/toolchain -- pytest --noconftest tests/host/source \
 		'tests/install/test_build.py::test_other_source_is_refused[swapped members]'
 
-generate: ## derive the C header from rust/diag
+generate: ## derive the C header and the manual's tables from rust/diag and tools/glossary
 	@scripts/toolchain -- scripts/tool/cargo run --release --quiet --package generate
 
 rxe-suites := tests/guest/rxe tests/guest/docs/test_reference.py::test_rxe_attributes

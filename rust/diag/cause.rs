@@ -5,7 +5,7 @@
 use super::{verbs::WorkRequest, wire::Target, words::words};
 
 words! {
-    /// The first reason that a QP left for ERR. Documentation/attributes.md defines each.
+    /// The first reason that a QP left for ERR. tools/glossary explains each.
     enum Cause: ("rdma_dfx_err_cause", Some("RDMA_DFX_CAUSE_"));
     None = 0 "none",
     Unknown = 1 "unknown",
@@ -32,7 +32,7 @@ words! {
 }
 
 words! {
-    /// What is known beyond a cause or a wait. Documentation/attributes.md defines each.
+    /// What is known beyond a cause or a wait. tools/glossary explains each.
     enum Detail: ("rdma_dfx_detail", Some("RDMA_DFX_DETAIL_"));
     NeverAnswered = 1 "never_answered",
     PeerWentSilent = 2 "peer_went_silent",

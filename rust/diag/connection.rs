@@ -40,7 +40,7 @@ words! {
 }
 
 words! {
-    /// Why a connection was not made. Documentation/faults.md defines each.
+    /// Why a connection was not made. tools/glossary explains each.
     enum CmReason: ("rdma_dfx_cm_reason", None);
     Unknown = 1 "unknown",
     NoListener = 2 "no_listener",

@@ -4,6 +4,7 @@
 //!
 //! A row gives a count its storage, its QP attribute, its place in the raw record, its counter in
 //! a counter set (`qp_` and the attribute's name) and its port counter, as far as it has them.
+//! Its comment is what `make generate` writes into the manual.
 
 use super::{
     cause::{Cause, Memory, Verdict},
@@ -78,11 +79,21 @@ impl Definition {
 }
 
 macro_rules! counts {
-    ($($count:ident = $definition:expr,)+) => {
-        /// Something that is counted. Documentation/counters.md and attributes.md define each.
+    ($($(#[doc = $text:literal])+ $count:ident = $definition:expr,)+) => {
+        /// Something that is counted.
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Count {
-            $($count,)+
+            $($(#[doc = $text])+ $count,)+
+        }
+
+        #[cfg(not(MODULE))]
+        impl Count {
+            /// What the manual says of it.
+            pub fn meaning(self) -> &'static str {
+                match self {
+                    $(Self::$count => concat!($($text),+),)+
+                }
+            }
         }
 
         const TABLE: &[(Count, Definition)] = {
@@ -94,60 +105,113 @@ macro_rules! counts {
 
 // Attributes and counters are shown in the order of these rows.
 counts! {
+    /// Packets sent and accepted, ACKs and resends too, and their bytes from the IP header on.
     TxPackets = Qp.attribute("tx_pkts", 152),
+    /// Likewise.
     TxBytes = Qp.attribute("tx_bytes", 160),
+    /// Likewise.
     RxPackets = Qp.attribute("rx_pkts", 168),
+    /// Likewise.
     RxBytes = Qp.attribute("rx_bytes", 176),
+    /// Request packets that were sent again.
     Resends = Qp.attribute("retrans_pkts", 184),
+    /// "Receiver not ready" NAKs.
     RnrNaksReceived = Qp.attribute("rnr_naks_rcvd", 192),
+    /// Likewise.
     RnrNaksSent = Qp.attribute("rnr_naks_sent", 200),
+    /// Sequence error NAKs.
     SequenceNaksReceived = Qp.attribute("seq_naks_rcvd", 208),
+    /// Likewise.
     SequenceNaksSent = Qp.attribute("seq_naks_sent", 216),
+    /// Send completions with an error other than a flush.
     SendErrors = Qp.unnamed(),
+    /// Receive completions with such an error.
     ReceiveErrors = Qp.unnamed(),
+    /// Completions with an error other than a flush.
     ErrorCqes = Sum(&[SendErrors, ReceiveErrors]).attribute("error_cqes", 224),
+    /// Flushed completions.
     FlushedCqes = Sum(&[SendFlushes, ReceiveFlushes]).attribute("flushed_cqes", 232),
+    /// Packets for this QP that were [dropped](counters.md#drops).
     RxDropped = Qp.attribute("rx_dropped", 240),
 
+    /// QPs, the kernel's too.
     QpsCreated = Device.counter("qps_created", Verbs),
+    /// Likewise.
     QpsDestroyed = Device.counter("qps_destroyed", Verbs),
+    /// User and fast-registration MRs, not a PD's internal one.
     MrsRegistered = Device.counter("mrs_registered", Verbs),
+    /// Likewise.
     MrsDeregistered = Device.counter("mrs_deregistered", Verbs),
+    /// Moves to ERR that the owner did not ask for.
     QpsFailed = Failures(|it| it.cause != Cause::Modify).counter("qps_failed", Failing),
+    /// QPs that failed with `remote_access`, and with `remote_invalid_request`.
     RemoteAccessErrors = Failures(|it| it.cause == Cause::RemoteAccess)
         .counter("req_remote_access_errors", Failing),
+    /// Likewise.
     RemoteInvalidRequests = Failures(|it| it.cause == Cause::RemoteInvalidRequest)
         .counter("req_remote_invalid_request", Failing),
+    /// QPs that failed because they refused a remote access.
     RejectedAccesses = Failures(|it| matches!(it.memory, Some(Memory::Remote(_))))
         .counter("resp_remote_access_errors", Packets),
+    /// QPs that failed with `length`.
     LengthErrors = Failures(|it| it.cause == Cause::Length)
         .counter("resp_local_length_error", Packets),
+    /// RNR NAKs sent for a missing receive. UC and UD have `rx_drop_no_recv`.
     OutOfBuffer = Device.counter("out_of_buffer", Packets),
+    /// Sequence NAKs sent: one for each gap.
     OutOfSequence = Sum(&[SequenceNaksSent]).counter("out_of_sequence", Packets),
+    /// Sequence NAKs and RNR NAKs received. Unlike mlx5's, they include the one that exhausts the
+    /// retries.
     SequenceErrors = Sum(&[SequenceNaksReceived]).counter("packet_seq_err", Packets),
+    /// Likewise.
     RnrRetries = Sum(&[RnrNaksReceived]).counter("rnr_nak_retry_err", Packets),
+    /// ACK timeouts that led to a resend.
     AckTimeouts = Qp.counter("local_ack_timeout_err", Packets),
+    /// Request packets that were sent again.
     PortResends = Sum(&[Resends]).counter("retrans_pkts", Packets),
+    /// Send completions with an error, and the flushes among them.
     FailedSends = Sum(&[SendErrors, SendFlushes]).counter("req_cqe_error", Packets),
+    /// Likewise.
     SendFlushes = Qp.counter("req_cqe_flush_error", Packets),
+    /// The same of receive completions.
     FailedReceives = Sum(&[ReceiveErrors, ReceiveFlushes]).counter("resp_cqe_error", Packets),
+    /// Likewise.
     ReceiveFlushes = Qp.counter("resp_cqe_flush_error", Packets),
+    /// Completions lost to a full CQ.
     CqOverflows = Device.counter("cq_overflows", Packets),
+    /// Binds to a counter set that was full.
     BindsRefused = Device.counter("counter_binds_refused", Packets),
+    /// Read responses that came after a gap, so that earlier ones were lost on the way back.
     LostReadResponses = Device.counter("implied_nak_seq_err", Packets),
+    /// Packets that were [dropped](#drops) for that reason.
     DroppedNoQp = Drops(DropReason::NoQp).counter("rx_drop_no_qp", Packets),
+    /// Likewise.
     DroppedQpState = Drops(DropReason::QpState).counter("rx_drop_qp_state", Packets),
+    /// Likewise.
     DroppedQkey = Drops(DropReason::Qkey).counter("rx_drop_qkey", Packets),
+    /// Likewise.
     DroppedAddress = Drops(DropReason::Address).counter("rx_drop_address", Packets),
+    /// Likewise.
     DroppedIcrc = Drops(DropReason::Icrc).counter("rx_drop_icrc", Packets),
+    /// Likewise.
     DroppedMalformed = Drops(DropReason::Malformed).counter("rx_drop_malformed", Packets),
+    /// Likewise.
     DroppedNoReceive = Drops(DropReason::NoReceive).counter("rx_drop_no_recv", Packets),
+    /// Likewise.
     DroppedTooLong = Drops(DropReason::TooLong).counter("rx_drop_too_long", Packets),
+    /// Likewise.
     DroppedAccess = Drops(DropReason::Access).counter("rx_drop_access", Packets),
+    /// Likewise.
     DroppedSequence = Drops(DropReason::Sequence).counter("rx_drop_sequence", Packets),
+    /// UD sends over the port's MTU, which rxe completes as if they were sent. One is found at its
+    /// QP's next packet or end, or by a read of the counters, which looks at 16 UD QPs in turn.
     NotSentTooLong = Device.counter("tx_drop_too_long", Packets),
+    /// [Faults](faults.md) of the kinds `verb_refused` and `cm_failed`, recorded or not. Healthy
+    /// libraries have some verbs refused.
     VerbsRefused = Faults(FaultKind::VerbRefused).counter("verbs_refused", Verbs),
+    /// Likewise.
     CmFailures = Faults(FaultKind::CmFailed).counter("cm_failures", Verbs),
+    /// Faults that a [storm](faults.md#storms) has kept out of the history.
     FaultsSuppressed = Device.counter("faults_suppressed", Verbs),
 }
 

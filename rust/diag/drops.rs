@@ -12,7 +12,7 @@ use super::{
 };
 
 words! {
-    /// Why a packet was dropped. Documentation/counters.md defines each.
+    /// Why a packet was dropped. tools/glossary explains each.
     enum DropReason: ("rdma_dfx_drop_reason", Some("RDMA_DFX_DROP_"));
     NoQp = 1 "no_qp",
     QpState = 2 "qp_state",

@@ -11,7 +11,7 @@ use super::{
 };
 
 words! {
-    /// What has gone wrong. Documentation/faults.md defines each.
+    /// What has gone wrong. tools/glossary explains each.
     enum FaultKind: ("rdma_dfx_fault_kind", None);
     QpFailed = 1 "qp_failed",
     QpAbandoned = 2 "qp_abandoned",

@@ -21,6 +21,8 @@ pub mod field;
 #[cfg(any(hns, not(MODULE)))]
 pub mod hns;
 pub mod mad;
+#[cfg(not(MODULE))]
+pub mod manual;
 pub mod mr_settings;
 pub mod netlink;
 pub mod quoting;

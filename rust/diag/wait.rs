@@ -10,7 +10,7 @@ use super::{
 };
 
 words! {
-    /// What holds a send queue up. Documentation/attributes.md defines each.
+    /// What holds a send queue up. tools/glossary explains each.
     enum SendWait: ("rdma_dfx_sq_wait", Some("RDMA_DFX_WAIT_"));
     None = 0 "none",
     Ack = 1 "ack",

@@ -38,7 +38,7 @@ words! {
 }
 
 words! {
-    /// What was wrong with a request. Documentation/faults.md defines each.
+    /// What was wrong with a request. tools/glossary explains each.
     enum Reason: ("rdma_dfx_refusal", None);
     Unknown = 1 "unknown",
     Memlock = 2 "memlock",

@@ -153,18 +153,3 @@ def test_parameters():
     described = run("modinfo", "--parameters", os.environ["KO"]).splitlines()
     found = {line.partition(":")[0] for line in described}
     assert_documented(found, names("install.md", "Parameters"), "parameters")
-
-
-@pytest.mark.parametrize(
-    ("advice", "definitions"),
-    [
-        ("A stuck QP", ("attributes.md", "`sq_wait`")),
-        ("A failed QP", ("attributes.md", "`err_cause`")),
-        ("The detail", ("attributes.md", "Details")),
-        ("Dropped packets", ("counters.md", "Drops")),
-        ("A refused verb", ("faults.md", "Refused verbs")),
-        ("No connection", ("faults.md", "Connections")),
-    ],
-)
-def test_troubleshooting_covers_every_diagnosis(advice, definitions):
-    assert names("troubleshooting.md", advice) == names(*definitions)

@@ -6,16 +6,6 @@ from pathlib import Path
 
 PAGES = Path(__file__).parents[3] / "Documentation"
 NAME = re.compile(r"(?<!\[)`(\w+)[`=]")
-# What a Driver column can say, and the drivers that it then means.
-DRIVERS = {
-    "all": {"rxe", "hns", "other"},
-    "both": {"rxe", "hns"},
-    "rxe": {"rxe"},
-    "rxe*": {"rxe"},
-    "hns": {"hns"},
-    "hns, other": {"hns", "other"},
-    "other": {"other"},
-}
 
 
 def section(page, heading):
@@ -40,14 +30,11 @@ def _table(page, heading):
     }
 
 
-def _offered(driver, datapath, *sections):
-    """The rows of those (page, heading) sections that apply to a driver."""
-    return {
-        name: row
-        for page, heading in sections
-        for name, row in _table(page, heading).items()
-        if driver in DRIVERS[row["Driver"]] and (datapath or row["Driver"] != "rxe*")
-    }
+def _offered(driver, datapath, page, heading):
+    """The rows of a section that apply to a driver: rxe, hns or other."""
+    accepted = {"all", driver, f"{driver}*" if datapath else driver}
+    rows = _table(page, heading).items()
+    return {name: row for name, row in rows if accepted & set(row["Driver"].split(", "))}
 
 
 def names(page, heading):
@@ -57,14 +44,12 @@ def names(page, heading):
 def attributes(kind, datapath=True, driver="rxe"):
     """{name: type} of the attributes of a kind of object."""
     heading = kind if kind in ("ctx", "cm_id") else kind.upper()
-    pages = ["attributes.md"] if kind == "cm_id" else ["attributes.md", "hns.md"]
-    rows = _offered(driver, datapath, *((page, heading) for page in pages))
+    rows = _offered(driver, datapath, "attributes.md", heading)
     return {name: row["Type"] for name, row in rows.items()}
 
 
 def port_counters(datapath=True, driver="rxe"):
-    sections = ("counters.md", "Port counters"), ("hns.md", "Counters")
-    return list(_offered(driver, datapath, *sections))
+    return list(_offered(driver, datapath, "counters.md", "Port counters"))
 
 
 def set_counters():
@@ -73,7 +58,7 @@ def set_counters():
 
 def events(datapath=True, driver="rxe"):
     """{name: its fields, in order} of the events."""
-    rows = _offered(driver, datapath, ("events.md", "Events"), ("hns.md", "Events"))
+    rows = _offered(driver, datapath, "events.md", "Events")
     return {name: ["dev", *NAME.findall(row["Fields after `dev`"])] for name, row in rows.items()}
 
 

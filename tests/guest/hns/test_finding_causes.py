@@ -187,7 +187,7 @@ def test_a_disconnect_is_no_failure(chip, link, faults):
 
 
 def test_the_check_for_hardware_owners(link, faults):
-    """It is the one in hns.md."""
+    """It is the check in the model's README."""
     writer = ["ib_write_bw", "-d", link.name, "-x", link.gid_index(), "-D", 60]
     writer.append("--use_old_post_send")
     with programs.running(link, writer, [*writer, "localhost"]) as (peer, client):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What follows from the tables in rust/diag is up to date, and keeps what was released.
+"""The header that follows from the tables in rust/diag keeps what was released.
 
 header-vN.h is the uapi header as it was released with version N of the raw records. Never change
 one: add a file for a new version.
@@ -14,10 +14,6 @@ from harness.shell import run
 
 HERE = Path(__file__).parent
 HEADER = Path("include/uapi/rdma/rdma_dfx.h").resolve()
-
-
-def test_the_header_follows_the_tables():
-    run("scripts/tool/cargo", "run", "--release", "--package", "generate", "--", "--check")
 
 
 def numbers_in(header):

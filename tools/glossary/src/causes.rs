@@ -93,7 +93,7 @@ impl Explain for Cause {
                 "Check its `qp_access_flags`, `max_dest_rd_atomic` and `path_mtu` against what the \
                  peer sends.",
             ),
-            Self::CqOverflow => Entry::new("the completion queue for receives was full", ENLARGE_CQ),
+            Self::CqOverflow => Entry::new("the receives' completion queue was full", ENLARGE_CQ),
             Self::WqCatastrophic => Entry::new(
                 "the device could not work through one of the QP's queues",
                 "Check the request that was posted last, and that the completion queue has room.",
