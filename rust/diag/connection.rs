@@ -6,7 +6,7 @@ use super::{
     cause::Detail,
     column::Gid,
     errno::Errno,
-    fault::{is_routine, Fault, FaultKind, User, STUCK_MS},
+    fault::{Fault, FaultKind, User, STUCK_MS},
     value::{Put, Value},
     words::{words, Word},
 };
@@ -234,8 +234,7 @@ impl Ends {
     fn killed(self, is_passive: bool, signal: u32) -> Fault {
         let mut fault = self.fault(is_passive, "abandoned", CmReason::Killed);
         fault.info.add("signal", signal);
-        fault.is_routine = is_routine(fault.cause, fault.detail, Some(signal));
-        fault
+        fault.classified()
     }
 
     fn fault(self, is_passive: bool, cause: &'static str, reason: CmReason) -> Fault {

@@ -25,17 +25,6 @@ words! {
 /// Whatever is given up after this long was stuck, and not merely in progress.
 pub const STUCK_MS: u64 = 1_000;
 
-/// Whether healthy programs cause a fault with these words too. `signal` is what killed its process.
-pub fn is_routine(cause: Option<&str>, detail: Option<&str>, signal: Option<u32>) -> bool {
-    const SIGINT: u32 = 2;
-    const SIGTERM: u32 = 15;
-
-    // No verb tells the largest inline size, so libraries ask for more until it fails. The two
-    // signals are how people stop a healthy program.
-    (cause, detail) == (Some("create_qp"), Some("over_limit"))
-        || matches!(signal, Some(SIGINT | SIGTERM))
-}
-
 /// A user of RDMA: a process, or a part of the kernel. The default is nobody.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct User {

@@ -33,6 +33,7 @@ pub mod rejection;
 pub mod report;
 pub mod request;
 pub mod ring;
+pub mod routine;
 pub mod sequence;
 pub mod settings;
 pub mod throttle;

@@ -12,7 +12,7 @@ pub mod transition;
 
 use super::{
     errno::Errno,
-    fault::{is_routine, Fault, FaultKind, Info, User},
+    fault::{Fault, FaultKind, Info, User},
     words::{words, Word},
 };
 
@@ -129,10 +129,7 @@ impl Refusal {
     /// Its fault. Asking for what a device does not support is none.
     pub fn into_fault(self) -> Option<Fault> {
         let reason = self.reason.unwrap_or(Reason::Unknown);
-        let fault = Fault {
-            is_routine: is_routine(Some(self.verb.word()), Some(reason.word()), None),
-            ..self.fault.because(self.verb, Some(reason))
-        };
+        let fault = self.fault.because(self.verb, Some(reason)).classified();
         (!matches!(self.errno, Errno::UNSUPPORTED | Errno::NO_PROTOCOL)).then_some(fault)
     }
 }

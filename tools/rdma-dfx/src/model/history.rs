@@ -7,7 +7,7 @@ use std::{iter, net::Ipv6Addr};
 use super::{field::LONGEST_MS, name::Name, objects::Owner};
 use diag::{
     closing::Closing,
-    fault::{self, FaultKind},
+    fault::FaultKind,
 };
 
 const FAULT_MARK: &str = "dfx_fault: ";
@@ -59,7 +59,7 @@ impl Record {
     /// Whether healthy programs cause it too.
     pub fn is_routine(&self) -> bool {
         let [cause, detail] = [self.cause, self.detail].map(|it| it.map(Name::as_str));
-        fault::is_routine(cause, detail, self.figure("signal"))
+        diag::routine::is_routine(cause, detail, self.info.as_deref().unwrap_or_default())
     }
 }
 
