@@ -19,7 +19,6 @@ from harness.verbs import Device
 from .faults import add_faults
 from .pages import TOP
 
-SCRIPT = TOP / "scripts/decode-raw"
 SAVED = TOP / "tests/guest/docs"
 
 KINDS = ["qp", "mr", "cq", "srq"]
@@ -171,11 +170,3 @@ def test_a_damaged_record_among_good_ones_is_refused():
 def test_other_files_are_refused(saved, complaint):
     with pytest.raises(BadDumpError, match=complaint):
         decode(saved)
-
-
-def test_the_script_keeps_its_output_its_messages_and_its_status():
-    saved = SAVED / "raw-v1/qp.json"
-    assert json.loads(run(SCRIPT, saved)) == decode(saved.read_bytes())
-    done = attempt(SCRIPT, stdin=dump_of(saved_record("mr")[:20]).decode())
-    message = "decode-raw: stdin: entry 1 (rxe0): it is truncated: 20 of 56 bytes\n"
-    assert (done.returncode, done.stdout, done.stderr) == (1, "", message)

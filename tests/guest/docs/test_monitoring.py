@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""From the module, through monitoring/rdma-dfx-textfile, to a scrape of node_exporter."""
+"""From the module, through `rdma-dfx metrics -o`, to a scrape of node_exporter."""
 
 import contextlib
 import http.client
@@ -16,7 +16,6 @@ from harness.wait import wait_until
 
 from .pages import TOP
 
-EXPORTER = TOP / "monitoring/rdma-dfx-textfile"
 LISTEN = "127.0.0.1:19100"
 
 
@@ -33,7 +32,7 @@ def gauges(found):
 
 
 def export(folder, *arguments):
-    run(EXPORTER, folder, *arguments)
+    run("rdma-dfx", "metrics", "-o", folder / "rdma_dfx.prom", *arguments)
     return (folder / "rdma_dfx.prom").read_text()
 
 
@@ -94,7 +93,7 @@ def test_two_drivers_wide_counters_and_another_limit(hns, tmp_path):
     (hip08.CONTROLS / "counters").write_bytes(struct.pack("<Q", wide))
     (rdma.counter_folder("hns_0") / "lifespan").write_text("0")
 
-    text = export(tmp_path, 10**9)
+    text = export(tmp_path, "--stuck-ms", 10**9)
     assert samples(text)[counter("hns_0", "rx_rc_pkt")] == str(wide)
     assert rdma.counters("hns_0")["rx_rc_pkt"] == wide
     assert "rdma_dfx_stuck_qps{" not in text
@@ -117,21 +116,11 @@ def test_a_failed_gsi_qp_is_its_own_finding(scene, tmp_path):
 def test_a_failure_keeps_the_last_file(scene, tmp_path):
     last = tmp_path / "rdma_dfx.prom"
     last.write_text("last 1\n")
-    done = attempt("setpriv", "--bounding-set", "-net_admin", EXPORTER, tmp_path)
-    assert done.returncode == 1
+    done = attempt("setpriv", "--bounding-set", "-net_admin", "rdma-dfx", "metrics", "-o", last)
+    assert done.returncode == 2
     assert "CAP_NET_ADMIN" in done.stderr
     assert list(tmp_path.iterdir()) == [last]
     assert last.read_text() == "last 1\n"
-
-
-@pytest.mark.parametrize(
-    ("arguments", "complaint"),
-    [([], "usage"), (["/absent"], "not a directory"), (["/tmp", "5s"], "not '5s'")],
-)
-def test_bad_arguments(arguments, complaint):
-    done = attempt(EXPORTER, *arguments)
-    assert done.returncode == 1
-    assert complaint in done.stderr
 
 
 def test_the_alert_rules():

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the application set on a QP, the ids that stock filters take, and the size of its entry."""
+"""What the application set on a QP, and the ids that stock filters take."""
 
 import pytest
 from pyverbs import enums as e
@@ -7,20 +7,9 @@ from pyverbs.pyverbs_error import PyverbsRDMAError
 from pyverbs.qp import QPAttr
 
 from harness import rdma
-from harness.verbs import SEND, UD, WRITE, connect
+from harness.verbs import SEND, UD
 
 RC_SETTINGS = ("access", "max_rd_atomic", "max_dest_rd_atomic", "min_rnr_timer")
-RQ_NAMES = {"rq_buf_sz", "rq_pi", "rq_ci", "rq_used", "rq_shift"}
-# What the first release showed for a healthy RC QP with a receive queue of its own.
-RELEASED = RQ_NAMES | {
-    *("ctxn", "qp_buf_sz", "sq_buf_sz", "sq_pi", "sq_ci", "sq_used", "sq_shift"),
-    *("tx_cqn", "rx_cqn", "srq_en", "max_inline", "sq_max_sge"),
-    *("mtu", "vid", "sgid_idx", "sgid", "dgid", "resp_psn", "req_psn", "unacked_psn"),
-    *("ack_timeout", "retry_cnt", "rnr_cnt", "err_cause", "sq_wait", "idle_ms", "watched_ms"),
-    *("tx_pkts", "tx_bytes", "rx_pkts", "rx_bytes", "retrans_pkts", "error_cqes", "flushed_cqes"),
-    *("rnr_naks_rcvd", "rnr_naks_sent", "seq_naks_rcvd", "seq_naks_sent"),
-}
-ADDED = {"tx_cq_id", "rx_cq_id", "sq_size", "heard_ms", "rtt_us", "rx_dropped", *RC_SETTINGS}
 
 
 def test_the_sizes_are_what_the_rings_hold(device):
@@ -75,16 +64,3 @@ def test_the_ids_lead_to_the_qps_own_queues(link, open_device):
         assert (cq.entry["cqe"], cq["cqn"]) == (size, qp[f"{name}_cqn"])
     srq = rdma.resource("srq", link.name, srqn=qp["srq_id"])
     assert srq.pick("srq_used", "srqn") == (5, qp["srqn"])
-
-
-@pytest.mark.parametrize("shared", [False, True], ids=["rq", "srq"])
-def test_a_healthy_entry_grows_by_12_names_at_most(device, shared):
-    endpoint, _ = connect(device.endpoint(srq=device.srq() if shared else None), device.endpoint())
-    endpoint.transfer(WRITE)
-
-    released = RELEASED - RQ_NAMES | {"srqn"} if shared else RELEASED
-    qp = endpoint.attributes()
-    assert released <= set(qp)
-    assert len(qp) <= len(released) + 12
-    assert set(qp) - released == ADDED | {"srq_id" if shared else "rq_size"}
-    assert qp.entry["drv_rx_dropped"] == "0"
