@@ -2,6 +2,7 @@
 """Builds for the test machine's kernel, from a copy of the checkout whose path has a space."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -22,9 +23,9 @@ MCG_NUM = "\tatomic_t\t\tmcg_num;\n"
 class Checkout:
     def __init__(self, path):
         self.path = path
-        for name in ("debian", "include", "monitoring", "rust", "scripts", "tools"):
+        for name in ("debian", "include", "monitoring", "rust", "scripts", "tests/host", "tools"):
             shutil.copytree(name, path / name, ignore=shutil.ignore_patterns("target"))
-        for name in ("Kbuild", "Makefile"):
+        for name in ("Cargo.toml", "Kbuild", "Makefile"):
             shutil.copy(name, path)
 
     def alter(self, header, old, new):
@@ -116,13 +117,24 @@ def test_a_second_make_does_nothing(grown):
         assert step not in again.stdout
 
 
+def rdma_drivers():
+    """The modules in the kernel's source that register a device. rdmavt does so only for others."""
+    for makefile in SOURCE.glob("drivers/infiniband/[hs]w/*/Makefile"):
+        code = b"".join(file.read_bytes() for file in makefile.parent.glob("*.c"))
+        if re.search(rb"(ib|rvt)_register_device\(", code) and makefile.parent.name != "rdmavt":
+            (name,) = re.findall(r"^obj-.*= *([\w-]+)\.o", makefile.read_text(), re.MULTILINE)
+            yield name.replace("-", "_")
+
+
 def test_install_and_uninstall(grown, tmp_path):
     checkout, _ = grown
     root = tmp_path / "a root"
     assert checkout.make("install", f"DESTDIR={root}").returncode == 0
     assert run("modinfo", "-b", root, "-k", RELEASE, "-F", "name", "rdma_dfx") == "rdma_dfx\n"
     configuration = run("modprobe", "-C", root / "etc/modprobe.d", "--showconfig")
-    assert "softdep rdma_rxe pre: rdma_dfx" in configuration
+    assert {"mlx5_ib", "rdma_rxe", "hns_roce_hw_v2"} <= set(rdma_drivers())
+    assert set(re.findall(r"softdep (\w+) pre: rdma_dfx", configuration)) >= set(rdma_drivers())
+    run("udevadm", "verify", root / "etc/udev/rules.d/60-rdma_dfx.rules")
     assert run(root / "usr/local/bin/rdma-dfx", "--version").startswith("rdma-dfx ")
     for file in "man/man8/rdma-dfx.8", "rdma-dfx/alerts.yml":
         assert (root / "usr/local/share" / file).is_file()
