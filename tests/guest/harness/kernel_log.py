@@ -11,7 +11,9 @@ BUG_REPORT = re.compile(
     r"|\bUnable to handle kernel|\bInternal error:|\brust_kernel: panicked"
     r"|\bINFO: (task .* blocked|trying to register non-static key|rcu.* stall)"
 )
-# Documentation/security.md describes these two, which nvme-rdma on hns meets without the module.
+# nvme-rdma on hns meets these two without the module. Stock hns sleeps under RCU in
+# hns_roce_map_mr_sg. Stock nvmet takes nvmet_config_sem and rdma_cm's handler_mutex in both orders,
+# when a command arrives before its connection is established.
 STOCK_BUG = re.compile(
     r"BUG: sleeping function called from invalid context(?:(?!BUG:|WARNING:|\[rdma_dfx\]).)*?"
     r"^ hns_roce_map_mr_sg\+"
