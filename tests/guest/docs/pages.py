@@ -8,7 +8,11 @@ from typing import NamedTuple
 from harness.shell import attempt
 
 TOP = Path(__file__).parents[3]
-PAGES = sorted([*TOP.glob("README.md"), *TOP.glob("Documentation/*.md")])
+PAGES = [
+    TOP / "README.md",
+    *sorted(TOP.glob("Documentation/*.md")),
+    TOP / "tests/models/hip08/README.md",
+]
 BLOCK = re.compile(r"^ *```([\w-]*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PROMPT = re.compile(r"^[#$] (?:sudo )?", re.MULTILINE)
 # Fields whose value differs from run to run. The page's value only gives its form.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs the commands of README.md and Documentation/*.md, taken from the pages.
+"""Runs the commands of the manual and of the hip08 model's README, taken from the pages.
 
 In a ```console block, a command follows a `# ` or `$ ` prompt, and goes on after a final `\\` or
 `|` and inside single quotes. Other lines are its output. Each command that uses one of TOOLS runs
