@@ -2,6 +2,7 @@
 
 //! Clocks.
 
+use super::shared::Shared;
 use crate::sys;
 
 /// A value of `jiffies`, which is cheap enough to read for every packet.
@@ -18,6 +19,23 @@ impl Tick {
     /// The milliseconds from this tick to the present one.
     pub(crate) fn elapsed_ms(self) -> u64 {
         ticks_to_ms(Self::now().0.saturating_sub(self.0))
+    }
+}
+
+/// When something last happened, if it ever has. Any context may note that or read it.
+#[derive(Default)]
+pub(crate) struct LastTime(Shared<u64>);
+
+impl LastTime {
+    /// It has happened now.
+    pub(crate) fn touch(&self) {
+        self.0.set(Tick::now().0);
+    }
+
+    /// The milliseconds since it last did.
+    pub(crate) fn elapsed_ms(&self) -> Option<u64> {
+        let tick = self.0.get();
+        (tick != 0).then(|| Tick(tick).elapsed_ms())
     }
 }
 

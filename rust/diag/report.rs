@@ -171,11 +171,17 @@ report! {
     /// Microseconds from a request to its answer, smoothed. At least every 32nd request is timed,
     /// and never a resend.
     rtt_us: u32 = ATTRIBUTE.at(380).when(RTT) => [RxePackets],
+    /// Milliseconds since it last sent a request packet again.
+    retrans_ms: u64 = ATTRIBUTE => [RxePackets],
+    /// Milliseconds since its last sequence NAK came.
+    seq_nak_ms: u64 = ATTRIBUTE => [RxePackets],
     /// What was counted for it.
     counts: QpCounts = ATTRIBUTE.when(TRAFFIC) => [RxePackets],
     /// [Why the last dropped packet was dropped](words.md#dropped-packets). It survives RESET, as
     /// the counts do.
     drop_reason: DropReason = ATTRIBUTE.at(384).when(DROP_REASON) => [RxePackets],
+    /// Milliseconds since that drop.
+    drop_ms: u64 = ATTRIBUTE => [RxePackets],
     /// Milliseconds since it was made or the module found it. `idle_ms` and the counts go back no
     /// further.
     watched_ms: u64 = ATTRIBUTE.at(304).when(WATCHED) => [All],
@@ -223,6 +229,8 @@ report! {
     cq: Ring = ATTRIBUTE.at(16) => [Rxe, Hns],
     /// 1 if it is to raise a completion event.
     armed: u32 = ATTRIBUTE.at(32) => [Rxe],
+    /// 1 if only a solicited message or an error is to raise that event. Otherwise absent.
+    solicited_only: u32 = ATTRIBUTE => [Rxe],
     /// Completions lost because it was full.
     overflows: u64 = ATTRIBUTE.at(40).when(OVERFLOWS) => [RxePackets],
 }

@@ -7,7 +7,7 @@ use core::ops::DerefMut;
 use kernel::prelude::*;
 
 use crate::base::{
-    clock::Tick,
+    clock::{LastTime, Tick},
     irq_lock::{new_irq_lock, IrqLock},
     shared::Shared,
 };
@@ -68,6 +68,7 @@ struct Books {
     since: Tick,
     /// The number of the latest [`DropReason`], or 0.
     drop_reason: Shared<u32>,
+    last_drop: LastTime,
     /// The number of the [`Detail`] with which rdma_cm has ended its connection, or 0.
     ending: Shared<u32>,
     #[pin]
@@ -90,6 +91,7 @@ impl<T> QpWatch<T> {
             counts: [const { Shared::new(0) }; QP_SLOTS],
             since: Tick::now(),
             drop_reason: Shared::default(),
+            last_drop: LastTime::default(),
             ending: Shared::default(),
             failure <- new_irq_lock!(failure),
         });
@@ -128,6 +130,7 @@ impl<T> QpWatch<T> {
     /// Counts a packet for this QP that was thrown away.
     pub(super) fn count_drop(&self, reason: DropReason) {
         self.books.drop_reason.set(reason.number());
+        self.books.last_drop.touch();
         self.count(Count::RxDropped, 1);
     }
 
@@ -174,6 +177,7 @@ impl<T: Send + Sync + 'static> QpWatch<T> {
         report.watched_ms = Some(self.since().elapsed_ms());
         report.counts = (sight >= Sight::Packets).then(|| self.counts());
         report.drop_reason = self.drop_reason();
+        report.drop_ms = self.books.last_drop.elapsed_ms();
 
         let failure = *self.failure();
         match failure {

@@ -125,6 +125,7 @@ fn first_sent(qp: RxeQp<'_>, watch: &RxeWatch, psn: Psn, next: Psn) {
 
 fn resent(qp: RxeQp<'_>, watch: &RxeWatch, rcu: Rcu<'_>) {
     count_mishap(qp, watch, Count::Resends, rcu);
+    watch.tracking.last_resend.touch();
     watch.tracking.round_trip.cancel();
     // The completer clears this flag when it next runs, which is after one packet.
     if read!(qp, comp.timeout_retry) != 0 {
@@ -251,7 +252,10 @@ fn nak_received(qp: RxeQp<'_>, watch: &RxeWatch, nak: Nak, psn: Psn, rcu: Rcu<'_
                 watch.tracking.not_ready.set(Some(psn));
             }
         }
-        Nak::Sequence => count_mishap(qp, watch, Count::SequenceNaksReceived, rcu),
+        Nak::Sequence => {
+            count_mishap(qp, watch, Count::SequenceNaksReceived, rcu);
+            watch.tracking.last_sequence_nak.touch();
+        }
         _ => {}
     }
 }

@@ -127,6 +127,8 @@ fn add_traffic(qp: RxeQp<'_>, watch: &RxeWatch, sq: Ring, report: &mut QpReport)
     }
     report.heard_ms = watch.tracking.heard.latest().map(|tick| tick.elapsed_ms());
     report.rtt_us = watch.tracking.round_trip.smoothed_us();
+    report.retrans_ms = watch.tracking.last_resend.elapsed_ms();
+    report.seq_nak_ms = watch.tracking.last_sequence_nak.elapsed_ms();
 }
 
 /// The report of an MR.
@@ -160,10 +162,12 @@ pub(super) fn mr(listed: Listed<'_, Mrs, Rxe>) -> MrReport {
 
 /// The report of a CQ.
 pub(super) fn cq(cq: RxeCq<'_>) -> CqReport {
+    let notify = u32::from(read!(cq, notify));
     CqReport {
         cqn: Some(cq.number()),
         cq: Some(cq.ring()),
-        armed: Some((read!(cq, notify) != 0).into()),
+        armed: Some((notify != 0).into()),
+        solicited_only: (notify == sys::IB_CQ_SOLICITED).then_some(1),
         overflows: Rcu::read(|rcu| cqs::overflows(cq.0, rcu).map(|count| count.get())),
     }
 }

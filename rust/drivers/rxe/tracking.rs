@@ -6,7 +6,7 @@
 //! a lock, so each field is an atomic of its own.
 
 use super::{access::qp::RxeQp, round_trip::RoundTrip};
-use crate::base::{clock::Tick, live::read, shared::Shared};
+use crate::base::{clock::{LastTime, Tick}, live::read, shared::Shared};
 use crate::diag::{sequence::Answer, wire::Psn};
 
 /// An `Option<Psn>` that needs no lock.
@@ -204,6 +204,8 @@ pub(crate) struct Tracking {
     pub(super) heard: Hearing,
     pub(super) lengths: Lengths,
     pub(super) round_trip: RoundTrip,
+    pub(super) last_resend: LastTime,
+    pub(super) last_sequence_nak: LastTime,
     /// Where the requester stood when it was found idle with work to start. See `send_queue`.
     pub(super) stranded_at: Shared<u32>,
     /// The low half of the tick in which it was found so.
@@ -240,6 +242,8 @@ impl Tracking {
                 firsts: [OptionalPsn::new(None), OptionalPsn::new(None)],
             },
             round_trip: RoundTrip::new(),
+            last_resend: LastTime::default(),
+            last_sequence_nak: LastTime::default(),
             stranded_at: Shared::default(),
             stranded_since: Shared::default(),
             messages: Shared::new(read!(qp, resp.msn) as u16),

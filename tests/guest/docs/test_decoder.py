@@ -26,7 +26,7 @@ ONLY_IN_RECORDS = {"record", "version", "drv_cq_shift", "drv_srq_shift", "drv_sr
 # By the version of the records.
 ONLY_IN_ATTRIBUTES = {
     1: r"drv_(ctxn|qp_buf_sz|srq_en|vid|max_inline|sq_max_sge|watched_ms|err_(?!cause).*)",
-    2: r"drv_(ctxn|qp_buf_sz|srq_en)",
+    2: r"drv_(ctxn|qp_buf_sz|srq_en|(retrans|seq_nak|drop)_ms|solicited_only)",
 }
 NEWEST = max(ONLY_IN_ATTRIBUTES)
 
