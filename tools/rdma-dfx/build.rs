@@ -8,11 +8,11 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 #[allow(dead_code, reason = "only the definitions are needed here")]
-#[path = "src/cli.rs"]
+#[path = "src/commands/cli.rs"]
 mod cli;
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=src/cli.rs");
+    println!("cargo::rerun-if-changed=src/commands/cli.rs");
     println!("cargo::rerun-if-env-changed=RDMA_DFX_SHARE");
     let Some(share) = env::var_os("RDMA_DFX_SHARE").map(PathBuf::from) else {
         return Ok(());

@@ -34,6 +34,7 @@ impl Value<'_> {
         self.number().filter(|&it| it <= LONGEST_MS)
     }
 
+    /// Text, as whatever it spells.
     pub fn parsed<T: FromStr>(self) -> Option<T> {
         match self {
             Self::Text(text) => str::from_utf8(text).ok()?.parse().ok(),
@@ -41,18 +42,11 @@ impl Value<'_> {
         }
     }
 
+    /// Text that is short enough to be a name.
     pub fn name(self) -> Option<Name> {
         match self {
             Self::Text(text) if text.len() <= Name::LONGEST => Some(Name::new(text)),
             _ => None,
-        }
-    }
-
-    /// Likewise, with `none` as no word.
-    pub fn verdict(self) -> Option<Option<Name>> {
-        match self {
-            Self::Text(b"none") => Some(None),
-            _ => self.name().map(Some),
         }
     }
 }
@@ -66,6 +60,7 @@ pub enum Key<'a> {
 }
 
 impl<'a> Key<'a> {
+    /// What `rdma` puts before the name of a driver's attribute.
     pub const DRIVER_PREFIX: &'static str = "drv_";
 
     /// The key that `rdma` shows so.

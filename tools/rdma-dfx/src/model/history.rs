@@ -1,49 +1,65 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The lines that the module has kept: faults, and the notes of QPs that have gone.
+//! What the module has kept of a host's past: faults, and the notes of QPs that have gone.
 
-use std::{iter, net::Ipv6Addr};
+use std::{collections::HashMap, net::Ipv6Addr, str::FromStr};
 
-use super::{field::LONGEST_MS, name::Name, objects::Owner};
-use diag::{
-    closing::Closing,
-    fault::FaultKind,
+use super::{
+    fact::{Fact, Gap},
+    name::{text, Name},
+    objects::Owner,
 };
+use diag::{fault::FaultKind, routine::is_routine};
 
-const FAULT_MARK: &str = "dfx_fault: ";
-const SUPPRESSED_MARK: &str = "dfx_suppressed: ";
-
-/// A fault or a closing. Documentation/faults.md defines the fields.
+/// When and where something happened, and to whom. Documentation/faults.md defines the fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Record {
-    /// The seconds since 1970.
+    /// The seconds since 1970, by the clock as it was then.
     pub time: i64,
-    /// Only a closing has the millisecond, the signal and `err_ms`.
-    pub ms: Option<u16>,
+    /// The earliest that it can have happened, in milliseconds, by the clock as it was at the read.
+    pub time_ms: i64,
+    /// Without this, it can have happened up to a second later.
+    pub is_exact: bool,
     pub device: Option<Name>,
-    /// A closing has none.
-    pub kind: Option<Name>,
     pub owner: Owner,
     pub qpn: Option<u32>,
+    /// The peer's GID, or what [stands in](super::qp::address_of_lid) for its LID.
     pub peer: Option<Ipv6Addr>,
     pub peer_qpn: Option<u32>,
-    pub cause: Option<Name>,
-    pub detail: Option<Name>,
-    pub info: Option<String>,
-    pub signal: Option<u32>,
-    pub err_ms: Option<u64>,
-    /// A fault's fields after its time, as the module has written them.
-    pub text: String,
 }
 
 impl Record {
-    /// When it was written, or else the middle of that second.
-    pub fn time_ms(&self) -> i64 {
-        self.time * 1000 + i64::from(self.ms.unwrap_or(500))
+    /// The latest that it can have happened.
+    pub fn latest_ms(&self) -> i64 {
+        self.time_ms + if self.is_exact { 0 } else { 999 }
+    }
+}
+
+/// Something that went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Fault {
+    pub record: Record,
+    pub kind: Name,
+    pub cause: Option<Name>,
+    pub detail: Option<Name>,
+    pub info: Option<String>,
+    /// Its fields from `dev` to `info`, as the module wrote them.
+    pub text: String,
+    /// Somebody has handed it in with a log, so it counts however old it is.
+    pub is_from_log: bool,
+    /// A later fault tells the same of the same request, which its client had sent again.
+    pub is_repeated: bool,
+}
+
+impl Fault {
+    /// Whether it is of this kind.
+    pub fn is(&self, kind: FaultKind) -> bool {
+        self.kind.word() == Some(kind)
     }
 
-    pub fn is(&self, kind: FaultKind) -> bool {
-        self.kind.and_then(Name::word) == Some(kind)
+    /// Whether it tells of the end of a QP's work.
+    pub fn is_of_qp(&self) -> bool {
+        self.is(FaultKind::QpFailed) || self.is(FaultKind::QpAbandoned)
     }
 
     /// The pairs of its `info`.
@@ -52,167 +68,164 @@ impl Record {
         pairs.filter_map(|pair| pair.split_once('='))
     }
 
-    pub fn figure<T: std::str::FromStr>(&self, name: &str) -> Option<T> {
-        self.figures().find(|it| it.0 == name)?.1.parse().ok()
+    /// The value of one of them.
+    pub fn figure<T: FromStr>(&self, wanted: &str) -> Option<T> {
+        let (_, value) = self.figures().find(|&(name, _)| name == wanted)?;
+        value.parse().ok()
     }
 
     /// Whether healthy programs cause it too.
     pub fn is_routine(&self) -> bool {
-        let [cause, detail] = [self.cause, self.detail].map(|it| it.map(Name::as_str));
-        diag::routine::is_routine(cause, detail, self.info.as_deref().unwrap_or_default())
+        let info = self.info.as_deref().unwrap_or_default();
+        is_routine(text(&self.cause), text(&self.detail), info)
     }
 }
 
-/// One line of the module's.
+/// Whether a signal is one with which people stop a healthy program.
+pub fn is_orderly(signal: u32) -> bool {
+    is_routine(None, None, &format!("signal={signal}"))
+}
+
+/// The note that a connected QP leaves as it is destroyed or reset.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Line {
-    Fault(Record),
-    Closing(Record),
-    /// A storm has kept this many faults out, up to that second.
-    Suppressed {
-        time: i64,
-        faults: u64,
-    },
+pub struct ClosedQp {
+    pub record: Record,
+    /// What its process was dying of.
+    pub signal: Option<u32>,
+    /// For how long it had been in ERR.
+    pub err_ms: Option<u32>,
+    /// For how long it had existed.
+    pub lived_ms: Option<u32>,
 }
 
-impl Line {
-    /// Parts a line of tracefs into what that has put first and what the module has written.
-    ///
-    /// A task's name comes first, and is too short to hold a mark and the field after it.
-    pub fn split(line: &str) -> Option<(&str, &str)> {
-        let marks = [FAULT_MARK, Closing::MARK, SUPPRESSED_MARK];
-        let (fields, _) = line
-            .match_indices(": time=")
-            .find(|&(at, _)| marks.iter().any(|mark| line[..at + 2].ends_with(mark)))?;
-        Some(line.split_at(line[..fields].rfind("dfx_")?))
+/// A number of faults that a storm has kept out, up to some second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Suppressed {
+    pub time: i64,
+    pub faults: u64,
+}
+
+/// The time that a history covers, in milliseconds since 1970.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Span {
+    pub began_ms: i64,
+    pub read_ms: i64,
+    /// Each way in which records went missing, with the time of the newest such record.
+    pub holes: Vec<(Gap, i64)>,
+}
+
+impl Span {
+    /// The time from which nothing is missing.
+    pub fn whole_since_ms(&self) -> i64 {
+        let holes = self.holes.iter().map(|&(_, time_ms)| time_ms);
+        holes.fold(self.began_ms, i64::max)
+    }
+}
+
+/// A host's records, oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub faults: Vec<Fault>,
+    pub closed: Vec<ClosedQp>,
+    pub suppressed: Vec<Suppressed>,
+    pub span: Fact<Span>,
+    /// When it was read. A log does not tell.
+    pub read_ms: Option<i64>,
+    /// Why some or all of it could not be read.
+    pub error: Option<Name>,
+}
+
+impl History {
+    /// Whether there is a history at all, whole or not.
+    pub fn was_kept(&self) -> Fact<()> {
+        match self.span.gap() {
+            Some(gap) if gap != Gap::UnknownSpan && self.faults.is_empty() => Fact::missing(gap),
+            _ => Fact::known(()),
+        }
     }
 
-    /// Reads the module's part of a line. It is `None` if that is damaged.
-    pub fn parse(text: &str) -> Option<Self> {
-        let (mut record, mut faults) = (Record::default(), 0);
-        for pair in pairs(text.split_once(": ")?.1) {
-            let (name, Some(value)) = pair? else { continue };
-            let text = String::from_utf8_lossy(&value);
-            let word = || Some(Name::new(&value)).filter(|_| value.len() <= Name::LONGEST);
-            match name {
-                "time" => record.time = text.parse().ok().filter(is_a_time)?,
-                "dev" => record.device = Some(word()?),
-                "kind" => record.kind = Some(word()?),
-                "pid" => record.owner.pid = Some(text.parse().ok()?),
-                "comm" => record.owner.comm = Some(word()?),
-                "qpn" => record.qpn = Some(text.parse().ok()?),
-                "peer" => record.peer = Some(text.parse().ok()?),
-                "peer_qpn" => record.peer_qpn = Some(text.parse().ok()?),
-                "cause" => record.cause = Some(word()?),
-                "detail" => record.detail = Some(word()?),
-                "info" => record.info = Some(value.escape_ascii().to_string()),
-                "signal" => record.signal = Some(text.parse().ok()?),
-                "ms" => record.ms = Some(text.parse().ok()?),
-                "err_ms" => record.err_ms = Some(text.parse().ok()?),
-                "faults" => faults = text.parse().ok()?,
-                _ => {}
+    /// Whether nothing that was recorded since this time is missing.
+    pub fn is_whole_since(&self, first_ms: i64) -> Fact<()> {
+        Fact::derive(|| {
+            let mut holes = self.span.get()?.holes.iter();
+            let hole = holes.find(|&&(_, time_ms)| time_ms >= first_ms);
+            hole.map_or(Ok(()), |&(gap, _)| Err(gap))
+        })
+    }
+
+    /// Likewise for its closed QPs, which only newer ones push out.
+    pub fn has_closings_since(&self, first_ms: i64) -> Fact<()> {
+        Fact::derive(|| {
+            let mut holes = self.span.get()?.holes.iter();
+            let is_lost =
+                holes.any(|&(gap, time_ms)| gap == Gap::Overwritten && time_ms >= first_ms);
+            (!is_lost).then_some(()).ok_or(Gap::Overwritten)
+        })
+    }
+
+    /// Whether the module follows the whole of the RDMA core, as far as the history tells.
+    pub fn follows_core(&self) -> Fact<()> {
+        let mut holes = self.span.peek().into_iter().flat_map(|span| &span.holes);
+        let is_other = holes.any(|&(gap, _)| gap == Gap::OtherCore);
+        Fact::or_gap((!is_other).then_some(()), Gap::OtherCore)
+    }
+
+    /// The records of its faults and its closed QPs.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        let faults = self.faults.iter().map(|fault| &fault.record);
+        faults.chain(self.closed.iter().map(|closed| &closed.record))
+    }
+
+    /// Dates each fault as exactly as the records allow, and sorts them.
+    pub fn sort(&mut self) {
+        self.date_by_closings();
+        self.faults.sort_by_key(|fault| fault.record.time_ms);
+        self.closed.sort_by_key(|closed| closed.record.time_ms);
+        self.suppressed.sort();
+        self.mark_repeats();
+    }
+
+    fn mark_repeats(&mut self) {
+        /// A client sends its request again within this time.
+        const RESEND_MS: i64 = 60_000;
+
+        let mut later_ms: HashMap<&str, i64> = HashMap::new();
+        for fault in self.faults.iter_mut().rev() {
+            if fault.is(FaultKind::CmFailed)
+                && fault.record.qpn.is_none()
+                && fault.record.peer_qpn.is_some()
+            {
+                let next_ms = later_ms.insert(&fault.text, fault.record.time_ms);
+                fault.is_repeated =
+                    next_ms.is_some_and(|ms| ms <= fault.record.time_ms + RESEND_MS);
             }
         }
-        let time = record.time;
-        match text {
-            _ if text.starts_with(Closing::MARK) => Some(Self::Closing(record)),
-            _ if text.starts_with(SUPPRESSED_MARK) => Some(Self::Suppressed { time, faults }),
-            _ => {
-                record.text = text.splitn(3, ' ').nth(2)?.into();
-                record.kind.is_some().then_some(Self::Fault(record))
-            }
-        }
     }
 
-    /// The seconds since 1970.
-    pub fn time(&self) -> i64 {
-        match self {
-            Self::Fault(record) | Self::Closing(record) => record.time,
-            Self::Suppressed { time, .. } => *time,
-        }
-    }
+    /// A fault that has only its second came when its QP left for ERR, or else when that closed.
+    fn date_by_closings(&mut self) {
+        /// The seconds and `err_ms` are each up to a tick off.
+        const TICKS_MS: i64 = 25;
 
-    pub fn device(&self) -> Option<Name> {
-        match self {
-            Self::Fault(record) | Self::Closing(record) => record.device,
-            Self::Suppressed { .. } => None,
-        }
-    }
-
-    pub fn fault(&self) -> Option<&Record> {
-        match self {
-            Self::Fault(record) => Some(record),
-            _ => None,
-        }
-    }
-}
-
-fn is_a_time(seconds: &i64) -> bool {
-    (0..LONGEST_MS as i64 / 2000).contains(seconds)
-}
-
-/// The `name=value` pairs of a line, with `None` for `-`. It undoes what `diag::quoting` does.
-fn pairs(mut rest: &str) -> impl Iterator<Item = Option<(&str, Option<Vec<u8>>)>> {
-    iter::from_fn(move || {
-        let pair = Some(std::mem::take(&mut rest).trim_start()).filter(|it| !it.is_empty())?;
-        Some(pair.split_once('=').and_then(|(name, after)| {
-            if let Some(quoted) = after.strip_prefix('"') {
-                let value;
-                (value, rest) = unquote(quoted)?;
-                return Some((name, Some(value)));
-            }
-            let value;
-            (value, rest) = after.split_once(' ').unwrap_or((after, ""));
-            Some((name, (value != "-").then(|| value.into())))
-        }))
-    })
-}
-
-/// The bytes up to the closing quote, and the text after that.
-fn unquote(text: &str) -> Option<(Vec<u8>, &str)> {
-    let (mut value, mut rest) = (Vec::new(), text);
-    loop {
-        let (plain, after) = rest.split_at(rest.find(['"', '\\'])?);
-        value.extend(plain.bytes());
-        let (byte, len) = match after.as_bytes() {
-            [b'"', ..] => return Some((value, &after[1..])),
-            [_, b'x', ..] => (u8::from_str_radix(after.get(2..4)?, 16).ok()?, 4),
-            [_, b'n', ..] => (b'\n', 2),
-            [_, b'r', ..] => (b'\r', 2),
-            [_, b't', ..] => (b'\t', 2),
-            [_, byte, ..] => (*byte, 2),
-            _ => return None,
+        let key = |record: &Record, time_ms: i64| {
+            let qp = (record.device.clone(), record.qpn, record.peer_qpn);
+            (qp, record.owner.pid, time_ms / 1000)
         };
-        value.push(byte);
-        rest = after.get(len..)?;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use diag::quoting::Quoted;
-
-    proptest! {
-        #[test]
-        fn any_name_comes_back_and_forges_nothing(
-            name in prop::collection::vec(any::<u8>(), 1..16),
-            task in "(dfx_fault: |: time=|[ -~]){0,15}",
-        ) {
-            let ours = format!("dfx_fault: time=7 kind=device comm={} qpn=- pid=3", Quoted(&name));
-            let line = format!("{task:.15}-12 [000] ..... 5.5: {ours}");
-            prop_assert_eq!(Line::split(&line).unwrap().1, &ours);
-            let Some(Line::Fault(record)) = Line::parse(&ours) else { panic!("{ours}") };
-            let owner = Owner { pid: Some(3), comm: Some(Name::new(&name)) };
-            prop_assert_eq!((record.owner, record.qpn, record.time), (owner, None, 7));
+        let is_vague = |fault: &Fault| !fault.record.is_exact && fault.is_of_qp();
+        if !self.faults.iter().any(is_vague) {
+            return;
         }
-
-        #[test]
-        fn no_line_is_a_crash(rest in r#"(comm=|info=|"|\\|x|é| |-|[0-9a-f]){0,20}"#) {
-            let line = format!("dfx_fault: time=1 {rest}");
-            prop_assert_eq!(Line::parse(&line), None, "it has no kind");
+        let mut moments = HashMap::new();
+        for ClosedQp { record, err_ms, .. } in &self.closed {
+            let moment_ms = record.time_ms - i64::from(err_ms.unwrap_or(0));
+            for near_ms in [moment_ms - TICKS_MS, moment_ms + TICKS_MS] {
+                moments.entry(key(record, near_ms)).or_insert(moment_ms);
+            }
+        }
+        for Fault { record, .. } in self.faults.iter_mut().filter(|fault| is_vague(fault)) {
+            if let Some(&moment_ms) = moments.get(&key(record, record.time_ms)) {
+                (record.time_ms, record.is_exact) = (moment_ms, true);
+            }
         }
     }
 }

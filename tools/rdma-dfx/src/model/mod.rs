@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What is known of a machine, whether it was read from the kernel or from a file.
+//! What is known of some hosts at one moment, in our own terms, whichever source gave it.
 
+pub mod device;
+pub mod fact;
 pub mod field;
 pub mod history;
 pub mod host;
 pub mod name;
+pub mod object;
 pub mod objects;
+pub mod peers;
 pub mod qp;

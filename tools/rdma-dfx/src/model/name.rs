@@ -3,9 +3,9 @@
 //! Text that somebody else has chosen, and the ways to show it that keep it text.
 
 use std::{
-    cell::RefCell,
-    collections::HashMap,
+    borrow::Borrow,
     fmt::{self, Display, Formatter, Write},
+    sync::Arc,
 };
 
 use serde::{de, ser, Deserialize, Deserializer, Serialize, Serializer};
@@ -13,49 +13,63 @@ use serde_json::value::RawValue;
 
 use diag::words::Word;
 
-/// The name of a process, a device, a host or a verdict. It shows in quotes if it could be misread.
-///
-/// A million QPs share a few names, so each is stored once, until the program ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Name(&'static String);
-
-thread_local! {
-    static NAMES: RefCell<HashMap<&'static str, Name>> = RefCell::default();
-}
+/// The name of a process, a device, a host or a verdict. Its copies share the text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(Arc<str>);
 
 impl Name {
     /// No name in a file may have more bytes.
     pub const LONGEST: usize = 4096;
 
+    /// The name with these bytes, of which those that are not UTF-8 become U+FFFD.
     pub fn new(text: impl AsRef<[u8]>) -> Self {
-        let text = String::from_utf8_lossy(text.as_ref());
-        NAMES.with_borrow_mut(|names| {
-            names.get(&*text).copied().unwrap_or_else(|| {
-                let name = Self(Box::leak(Box::new(text.into_owned())));
-                names.insert(name.as_str(), name);
-                name
-            })
-        })
+        Self(String::from_utf8_lossy(text.as_ref()).into())
     }
 
     /// The text as it is, which is not safe to show.
-    pub fn as_str(self) -> &'static str {
-        self.0
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 
     /// The value that it is the word for. A later module may have words that we lack.
-    pub fn word<W: Word>(self) -> Option<W> {
-        W::ALL.iter().copied().find(|it| it.word() == self.as_str())
+    pub fn word<W: Word>(&self) -> Option<W> {
+        word(&self.0)
     }
 }
 
-impl<W: Word> From<W> for Name {
-    fn from(word: W) -> Self {
-        Self::new(word.word())
+/// The value of one of the module's tables that has this word.
+pub fn word<W: Word>(text: &str) -> Option<W> {
+    W::ALL.iter().copied().find(|value| value.word() == text)
+}
+
+/// The text of a name, if there is one.
+pub fn text(name: &Option<Name>) -> Option<&str> {
+    name.as_ref().map(Name::as_str)
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
     }
 }
 
 impl Display for Name {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Quoted(&self.0).fmt(f)
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Quoted(&self.0).serialize(out)
+    }
+}
+
+/// A name as it is shown: in quotes if it could be misread, and in JSON with no control character.
+#[derive(Clone, Copy)]
+pub struct Quoted<'a>(pub &'a str);
+
+impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let is_plain = |it: char| it != ' ' && it.escape_debug().len() == 1;
         match !self.0.is_empty() && self.0.chars().all(is_plain) {
@@ -65,7 +79,7 @@ impl Display for Name {
     }
 }
 
-impl Serialize for Name {
+impl Serialize for Quoted<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         // serde_json leaves DEL and the C1 controls as they are, and terminals obey them.
         let is_left = |it: char| it >= '\x7f' && it.is_control();

@@ -1,27 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The objects around QPs, with the attributes that a finding or a metric needs.
+//! The objects around QPs, with what a rule or a metric needs of each.
 
 use std::{
     fmt::{self, Display, Formatter},
     net::SocketAddr,
 };
 
-use super::{
-    field::{FromFields, Key, Value},
-    name::Name,
-};
+use super::{fact::Fact, name::Name};
 
 /// Who has made an object. A part of the kernel has only a name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Owner {
     pub pid: Option<u32>,
     pub comm: Option<Name>,
 }
 
+/// The owner of what belongs to a device or a host.
+pub static NOBODY: Owner = Owner {
+    pid: None,
+    comm: None,
+};
+
 impl Display for Owner {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match (self.comm, self.pid) {
+        match (&self.comm, self.pid) {
             (Some(comm), Some(pid)) => write!(f, "{comm} (pid {pid})"),
             (Some(comm), None) => comm.fmt(f),
             (None, Some(pid)) => write!(f, "pid {pid}"),
@@ -31,116 +34,85 @@ impl Display for Owner {
 }
 
 /// What every kind of object has.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Common {
-    pub device: Option<Name>,
     pub owner: Owner,
     /// The core's id of its context. A kernel object has none.
     pub context: Option<u32>,
 }
 
-impl FromFields for Common {
-    fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
-        match key {
-            Key::Core(b"ifname") => self.device = Some(value.name()?),
-            Key::Core(b"pid") => self.owner.pid = Some(value.number()?),
-            Key::Core(b"comm") => self.owner.comm = Some(value.name()?),
-            Key::Core(b"ctxn") | Key::Driver(b"ctxn") => self.context = Some(value.number()?),
-            _ => {}
-        }
-        Some(())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
+/// A completion queue.
+#[derive(Clone, Debug, Default)]
 pub struct Cq {
     pub common: Common,
     pub id: u32,
+    pub ring: Fact<CqRing>,
+    /// The ring at an earlier look.
+    pub before: Fact<CqRing>,
+    pub arming: Fact<Arming>,
+}
+
+/// How far a CQ has been polled.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CqRing {
     /// The completions that are not yet polled.
     pub used: u32,
     pub consumer: u32,
-    pub is_armed: bool,
-    /// An earlier look found it armed, with the same completion first.
-    pub is_neglected: bool,
 }
 
-impl Cq {
-    /// Whether a process may be asleep on it, although it holds a completion.
-    pub fn may_have_missed_event(&self) -> bool {
-        self.is_armed && self.used > 0 && self.common.context.is_some()
-    }
+/// Which completion would make a CQ raise an event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arming {
+    None,
+    Next,
+    /// Only a message that its sender has marked would, or an error.
+    Solicited,
 }
 
-impl FromFields for Cq {
-    fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
-        match key {
-            Key::Core(b"cqn") => self.id = value.number()?,
-            Key::Driver(b"cq_used") => self.used = value.number()?,
-            Key::Driver(b"cq_ci") => self.consumer = value.number()?,
-            Key::Driver(b"armed") => self.is_armed = value.number::<u32>()? != 0,
-            _ => self.common.set(key, value)?,
-        }
-        Some(())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
+/// A receive queue that QPs share.
+#[derive(Clone, Debug, Default)]
 pub struct Srq {
-    pub common: Common,
     pub id: u32,
-    pub used: Option<u32>,
+    /// The receives that are posted and not consumed.
+    pub left: Fact<u32>,
 }
 
-impl FromFields for Srq {
-    fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
-        match key {
-            Key::Core(b"srqn") => self.id = value.number()?,
-            Key::Driver(b"srq_used") => self.used = Some(value.number()?),
-            _ => self.common.set(key, value)?,
-        }
-        Some(())
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
+/// One end of an rdma_cm connection, or a listener.
+#[derive(Clone, Debug, Default)]
 pub struct CmId {
     pub common: Common,
     pub id: u32,
     pub qpn: Option<u32>,
     pub source: Option<SocketAddr>,
     pub peer: Option<SocketAddr>,
-    pub wait: Option<Name>,
-    pub state_ms: u64,
+    pub stage: Stage,
+    /// Whose turn it is in the handshake, if one is under way.
+    pub turn: Fact<Option<Turn>>,
+    /// Whether it was read once more after a pause.
+    pub second_look: Fact<()>,
 }
 
-impl FromFields for CmId {
-    fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
-        match key {
-            Key::Core(b"cm-idn") => self.id = value.number()?,
-            Key::Core(b"lqpn") => self.qpn = Some(value.number()?),
-            Key::Core(b"src-addr") => self.source = value.parsed(),
-            Key::Core(b"dst-addr") => self.peer = value.parsed(),
-            Key::Driver(b"cm_wait") => self.wait = value.verdict()?,
-            Key::Driver(b"state_ms") => self.state_ms = value.milliseconds()?,
-            _ => self.common.set(key, value)?,
-        }
-        Some(())
-    }
+/// The part of a cm_id's state that matters to us.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Stage {
+    Listening,
+    /// It is connecting or connected, which the core does not tell apart.
+    Connecting,
+    Disconnected,
+    #[default]
+    Other,
+}
+
+/// Whom a handshake waits for, in the module's word, and for how long it has.
+#[derive(Clone, Debug)]
+pub struct Turn {
+    pub wait: Name,
+    pub ms: u64,
 }
 
 /// A process's handle on a device.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct UserContext {
     pub common: Common,
-    pub pinned_bytes: Option<u64>,
-}
-
-impl FromFields for UserContext {
-    fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
-        match key {
-            Key::Driver(b"pinned_bytes") => self.pinned_bytes = Some(value.number()?),
-            _ => self.common.set(key, value)?,
-        }
-        Some(())
-    }
+    pub pinned_bytes: Fact<u64>,
 }

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A QP, as one or two looks have found it. Documentation/attributes.md defines the attributes.
+//! A QP, as one or two looks have found it.
+//!
+//! Its facts are grouped as devices give them. The methods pick the best evidence that there is,
+//! so that one rule serves every device.
 
 use std::net::Ipv6Addr;
 
 use super::{
-    field::{FromFields, Key, Value},
+    fact::{Fact, Gap},
     name::Name,
     objects::Common,
 };
-use diag::{
-    cause::Cause,
-    fault::STUCK_MS,
-    verbs::{QpState, QpType},
-};
+use diag::verbs::{QpState, QpType};
 
 /// The number of the QP through which rdma_cm connects.
 pub const GSI_QPN: u32 = 1;
@@ -28,16 +27,37 @@ pub fn lid_of(address: Ipv6Addr) -> Option<u16> {
     Some(address.segments()[7]).filter(|&lid| address_of_lid(lid) == address)
 }
 
-/// What changes as a QP works. A count that the device does not keep stays 0.
+/// How much the module sees of a device's work. Each level includes the ones before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sight {
+    /// It sees what passes through the RDMA core.
+    Verbs,
+    /// It also sees the rings, and why each QP fails.
+    Rings,
+    Packets,
+}
+
+/// The addresses that a QP was given. One that is not connected has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Path {
+    pub source: Option<Ipv6Addr>,
+    pub peer: Option<Ipv6Addr>,
+}
+
+/// Where a QP's rings stand.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
-    /// It is the QP's own clock, so two saved dumps tell how far apart they are.
-    pub watched_ms: u64,
-    pub sq_used: u32,
-    pub sq_ci: u32,
-    pub rq_ci: u32,
-    pub unacked_psn: u32,
-    pub resp_psn: u32,
+pub struct Rings {
+    /// The requests that are posted and not complete.
+    pub sends: u32,
+    /// The send ring's consumer index, and the oldest PSN that is not acknowledged.
+    pub requester: (u32, Option<u32>),
+    /// The receive ring's consumer index, and the PSN that is expected next.
+    pub responder: (Option<u32>, Option<u32>),
+}
+
+/// What was counted of a QP's packets.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traffic {
     pub tx_pkts: u64,
     pub rx_pkts: u64,
     pub tx_bytes: u64,
@@ -48,39 +68,77 @@ pub struct Progress {
     pub dropped: u64,
 }
 
+/// What changes as a QP works.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    /// The QP's own clock, by which two saved dumps tell how far apart they are.
+    pub watched_ms: Fact<u64>,
+    pub rings: Fact<Rings>,
+    pub traffic: Fact<Traffic>,
+}
+
+/// What a device that sees packets tells of a QP's latest ones. Each time is an age.
+#[derive(Clone, Debug, Default)]
+pub struct Activity {
+    pub idle_ms: u64,
+    /// What holds its send queue up, if anything does.
+    pub wait: Option<Box<Verdict>>,
+    pub heard_ms: Option<u64>,
+    pub rtt_us: Option<u32>,
+    /// Bundles of version 1 do not tell when the last resend, sequence NAK and drop were.
+    pub resend_ms: Option<u64>,
+    pub sequence_nak_ms: Option<u64>,
+    pub drop_ms: Option<u64>,
+    pub drop_reason: Option<Name>,
+}
+
+/// The module's words for a wait or a failure, with the request that it concerns.
+#[derive(Clone, Debug)]
+pub struct Verdict {
+    pub cause: Name,
+    pub detail: Option<Name>,
+    /// The request's opcode and length.
+    pub request: Option<(Name, u64)>,
+    /// For a failure, how long ago the module saw it.
+    pub age_ms: Option<u64>,
+}
+
+/// Where a QP's receives come from.
+#[derive(Clone, Copy, Debug)]
+pub enum Receives {
+    /// Its own ring, with the receives that are left and that ring's producer index.
+    Own { left: u32, posted: u32 },
+    /// The SRQ with this id.
+    Shared(u32),
+    /// It only sends, or it is an XRC target, whose messages name their SRQs.
+    None,
+}
+
+/// A queue pair.
 #[derive(Clone, Debug, Default)]
 pub struct Qp {
     pub common: Common,
     pub qpn: u32,
     pub port: u32,
     pub transport: Option<QpType>,
-    pub state: Option<QpState>,
-    pub source: Option<Ipv6Addr>,
-    pub peer: Option<Ipv6Addr>,
     pub peer_qpn: Option<u32>,
+    /// The core's ids of its send and its receive CQ.
     pub cq_ids: [Option<u32>; 2],
-    pub srq_id: Option<u32>,
-    pub rq_used: Option<u32>,
-    pub rq_pi: u32,
-    pub wait: Option<Name>,
-    pub wait_detail: Option<Name>,
-    pub cause: Option<Name>,
-    pub err_detail: Option<Name>,
-    pub drop_reason: Option<Name>,
-    pub opcode: Option<Name>,
-    pub wr_len: u32,
-    pub rtt_us: Option<u32>,
-    pub idle_ms: Option<u64>,
-    pub heard_ms: Option<u64>,
-    pub err_ms: Option<u64>,
-    pub now: Progress,
-    pub before: Option<Progress>,
-    /// The module has added to its entry.
-    pub is_described: bool,
-    /// The device has told how full its send ring is.
-    pub shows_rings: bool,
-    has_number: bool,
-    is_raw: bool,
+    /// After how long it sends a request again. `None` is never, or not known.
+    pub ack_timeout_ms: Option<u32>,
+    pub sight: Fact<Sight>,
+    pub state: Fact<QpState>,
+    pub path: Fact<Path>,
+    /// The module's word for why it is in ERR, even if that is no failure.
+    pub err_cause: Option<Name>,
+    /// Why it has left for ERR, unless it has not or its owner asked for that.
+    pub failure: Fact<Option<Box<Verdict>>>,
+    pub receives: Fact<Receives>,
+    pub activity: Fact<Activity>,
+    pub now: Sample,
+    pub before: Fact<Box<Sample>>,
+    /// How long before the rest of its device it was read, if the latest look left it out.
+    pub lag_ms: u64,
 }
 
 impl Qp {
@@ -92,133 +150,103 @@ impl Qp {
         }
     }
 
-    pub fn is_in_error(&self) -> bool {
-        matches!(self.state, Some(QpState::Error | QpState::SendError))
-    }
-
+    /// Whether it is the QP through which rdma_cm connects on its port.
     pub fn is_gsi(&self) -> bool {
         self.transport == Some(QpType::Gsi)
     }
 
-    /// Why it has failed. A disconnect leaves a QP in ERR too, as `modify` or `unknown`.
-    pub fn failure(&self) -> Option<Name> {
-        let is_failure = |it: &Name| !matches!(it.word(), Some(Cause::Modify | Cause::Unknown));
-        self.cause.filter(is_failure)
+    /// Whether it is known to be in one of the two error states.
+    pub fn is_in_error(&self) -> bool {
+        matches!(self.state.peek(), Some(QpState::Error | QpState::SendError))
     }
 
     /// Whether it has one peer, whose requests it accepts.
-    pub fn is_connected(&self) -> bool {
+    pub fn is_connected(&self) -> Fact<bool> {
         use QpState::{Draining, ReadyToReceive, ReadyToSend};
-        self.peer.is_some() && matches!(self.state, Some(ReadyToReceive | ReadyToSend | Draining))
+        use QpType::{Rc, Uc, XrcInitiator, XrcTarget};
+
+        let has_one_peer = matches!(self.transport, Some(Rc | Uc | XrcInitiator | XrcTarget));
+        (self.state)
+            .map(|state| has_one_peer && matches!(state, ReadyToReceive | ReadyToSend | Draining))
     }
 
-    /// The time between the two looks, if there were two.
-    pub fn between_looks_ms(&self) -> Option<u64> {
-        Some(self.now.watched_ms.saturating_sub(self.before?.watched_ms))
+    /// Its addresses, as far as they are known.
+    pub fn known_path(&self) -> Path {
+        self.path.peek().copied().unwrap_or_default()
     }
 
-    /// For how long it is known to have made no progress. Without `idle_ms`, that takes two looks.
-    pub fn still_ms(&self) -> Option<u64> {
-        // The peer's requests do not move a send queue that holds work.
-        let position = |it: Progress| match self.now.sq_used {
-            0 => (it.sq_ci, it.unacked_psn, Some((it.rq_ci, it.resp_psn))),
-            _ => (it.sq_ci, it.unacked_psn, None),
-        };
-        self.idle_ms.or_else(|| {
-            let before = self.before.filter(|_| self.shows_rings)?;
-            let is_still = position(before) == position(self.now)
-                && (before.sq_used == 0) == (self.now.sq_used == 0);
-            self.between_looks_ms().map(|ms| ms * u64::from(is_still))
+    /// The time between the two looks.
+    pub fn between_looks_ms(&self) -> Fact<u64> {
+        Fact::derive(|| {
+            let (now, before) = (self.now.watched_ms.get()?, self.before.get()?);
+            Ok(now.saturating_sub(*before.watched_ms.get()?))
         })
     }
 
-    /// Likewise, if that is long enough to call it halted, and spans both looks.
-    pub fn halted_ms(&self) -> Option<u64> {
+    /// For how long it is known to have made no progress: by its own clock, or else by two looks.
+    pub fn still_for_ms(&self) -> Fact<u64> {
+        Fact::derive(|| {
+            if let Some(activity) = self.activity.peek() {
+                return Ok(activity.idle_ms);
+            }
+            let (now, before) = (self.now.rings.get()?, self.before.get()?.rings.get()?);
+            // The peer's requests do not move a send queue that holds work.
+            let is_still = now.requester == before.requester
+                && (now.sends == 0) == (before.sends == 0)
+                && (now.sends > 0 || now.responder == before.responder);
+            Ok(self.between_looks_ms().get()? * u64::from(is_still))
+        })
+    }
+
+    /// Likewise, if that is at least this long and four round trips. It is `None` for a QP that
+    /// has moved between the looks, and a gap while neither is certain.
+    pub fn halted_for_ms(&self, least_ms: u64) -> Fact<Option<u64>> {
         /// `idle_ms` and `watched_ms` are read one after the other, and each is in ticks.
         const TICKS_MS: u64 = 20;
+        /// Progress that is longer ago than this does not count, however far apart the looks are.
+        const RECENT_MS: u64 = 10_000;
 
-        let round_trips_ms = u64::from(self.rtt_us.unwrap_or(0)) * 4 / 1000;
-        let looks_ms = self
-            .between_looks_ms()
-            .unwrap_or(0)
-            .saturating_sub(TICKS_MS);
-        let least = STUCK_MS.max(round_trips_ms).max(looks_ms);
-        self.still_ms().filter(|&still| still >= least)
+        Fact::derive(|| {
+            let (still_ms, between_ms) = (*self.still_for_ms().get()?, self.between_looks_ms());
+            let rtt_us = self.activity.peek().and_then(|activity| activity.rtt_us);
+            let least_ms = least_ms.max(u64::from(rtt_us.unwrap_or(0)) * 4 / 1000);
+            match between_ms.get() {
+                Ok(&between_ms) if still_ms + TICKS_MS < between_ms.min(RECENT_MS) => Ok(None),
+                _ if still_ms >= least_ms => Ok(Some(still_ms)),
+                // It is younger than the first look, and waiting for each such QP would never end.
+                Ok(_) if between_ms == self.now.watched_ms => Ok(None),
+                Ok(_) => Err(too_soon(least_ms - still_ms)),
+                Err(gap) => Err(gap),
+            }
+        })
     }
 
-    /// Takes in what an earlier look found under its number, unless that was another QP.
-    pub fn remember(&mut self, earlier: &Self) {
-        if earlier.now.watched_ms < self.now.watched_ms && earlier.peer_qpn == self.peer_qpn {
-            self.before = Some(earlier.now);
-        }
+    /// Whether an earlier look's QP of the same number is this one.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        let clocks = earlier
+            .now
+            .watched_ms
+            .peek()
+            .zip(self.now.watched_ms.peek());
+        clocks.is_some_and(|(then, now)| then < now) && earlier.peer_qpn == self.peer_qpn
     }
 
-    fn set_own(&mut self, name: &[u8], value: Value<'_>) -> Option<()> {
-        let now = &mut self.now;
-        match name {
-            b"ctxn" => self.common.context = Some(value.number()?),
-            b"sgid" => self.source = Some(value.parsed()?),
-            b"dgid" => self.peer = Some(value.parsed()?),
-            b"dlid" => self.peer = self.peer.or(Some(address_of_lid(value.number()?))),
-            b"tx_cq_id" => self.cq_ids[0] = Some(value.number()?),
-            b"rx_cq_id" => self.cq_ids[1] = Some(value.number()?),
-            b"srq_id" => self.srq_id = Some(value.number()?),
-            b"rq_used" => self.rq_used = Some(value.number()?),
-            b"rq_pi" => self.rq_pi = value.number()?,
-            b"sq_wait" => self.wait = value.verdict()?,
-            b"wait_detail" => self.wait_detail = value.verdict()?,
-            b"err_cause" => (self.cause, self.is_described) = (value.verdict()?, true),
-            b"err_detail" => self.err_detail = value.verdict()?,
-            b"drop_reason" => self.drop_reason = value.verdict()?,
-            b"wr_opcode" => self.opcode = value.verdict()?,
-            b"wr_len" => self.wr_len = value.number()?,
-            b"rtt_us" => self.rtt_us = Some(value.number()?),
-            b"idle_ms" => self.idle_ms = Some(value.milliseconds()?),
-            b"heard_ms" => self.heard_ms = Some(value.milliseconds()?),
-            b"err_ms" => self.err_ms = Some(value.milliseconds()?),
-            b"watched_ms" => now.watched_ms = value.milliseconds()?,
-            b"qp_buf_sz" => self.is_described = true,
-            b"sq_used" => (now.sq_used, self.shows_rings) = (value.number()?, true),
-            b"sq_ci" => now.sq_ci = value.number()?,
-            b"rq_ci" => now.rq_ci = value.number()?,
-            b"unacked_psn" => now.unacked_psn = value.number()?,
-            b"resp_psn" => now.resp_psn = value.number()?,
-            b"tx_pkts" => now.tx_pkts = value.number()?,
-            b"rx_pkts" => now.rx_pkts = value.number()?,
-            b"tx_bytes" => now.tx_bytes = value.number()?,
-            b"rx_bytes" => now.rx_bytes = value.number()?,
-            b"retrans_pkts" => now.resends = value.number()?,
-            b"rnr_naks_rcvd" => now.rnr_naks = value.number()?,
-            b"seq_naks_rcvd" => now.sequence_naks = value.number()?,
-            b"rx_dropped" => now.dropped = value.number()?,
-            _ => {}
+    /// What a later look at it has as `before`.
+    pub fn as_before(&self) -> Fact<Box<Sample>> {
+        Fact::known(self.now.into())
+    }
+
+    /// What it was when it was made, which stands in for an earlier look that did not have it.
+    pub fn at_birth(&self) -> Sample {
+        Sample {
+            watched_ms: self.now.watched_ms.map(|_| 0),
+            rings: self.now.rings.map(|_| Rings::default()),
+            traffic: self.now.traffic.map(|_| Traffic::default()),
         }
-        Some(())
     }
 }
 
-impl FromFields for Qp {
-    fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
-        match key {
-            Key::Driver(name) => self.set_own(name, value)?,
-            // An SRQ has a list under this name.
-            Key::Core(b"lqpn") if matches!(value, Value::Other | Value::Bytes(_)) => {}
-            Key::Core(b"lqpn") => (self.qpn, self.has_number) = (value.number()?, true),
-            Key::Core(b"rqpn") => self.peer_qpn = Some(value.number()?).filter(|&it| it != 0),
-            Key::Core(b"port") => self.port = value.number::<u32>()?,
-            Key::Core(b"type") => self.transport = value.name()?.word(),
-            Key::Core(b"state") => self.state = value.name()?.word(),
-            Key::Core(b"data") => self.is_raw = true,
-            Key::Core(_) => self.common.set(key, value)?,
-        }
-        Some(())
-    }
-
-    fn check(&self) -> Result<(), &'static str> {
-        match self.common.device {
-            _ if self.is_raw => Err("is a raw record; pass the file through `rdma-dfx decode`"),
-            Some(_) if self.has_number => Ok(()),
-            _ => Err("is not a QP; save them with `rdma -j -dd res show qp`"),
-        }
-    }
+/// The gap of what another look can tell after this long.
+pub fn too_soon(ms: u64) -> Gap {
+    Gap::TooSoon(ms.try_into().unwrap_or(u16::MAX))
 }

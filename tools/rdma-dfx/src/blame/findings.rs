@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Making one finding of all chains that end alike, and putting the findings in order.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    net::Ipv6Addr,
+};
+
+use super::{
+    chains::{endings, Ending},
+    clocks::ClockDoubt,
+    step::{Blame, Root},
+};
+use crate::model::{history::is_orderly, host::HostId, name::Name, object::Process};
+use crate::rules::{
+    engine::Found,
+    symptom::{Harm, Role, Weight},
+};
+
+/// What the chains of one finding have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Likeness<'a> {
+    Root(Root<'a>),
+    /// The kind, the cause and the detail of their last symptoms, and their weight.
+    Words([Option<&'a str>; 3], Scope<'a>, Weight),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Scope<'a> {
+    /// The answer lies with a host of which nothing is known.
+    Peer(Option<Ipv6Addr>),
+    /// The ranks of a job share a name.
+    Program(&'a Name),
+    Device(HostId, Option<&'a str>),
+}
+
+fn likeness<'a>(last: &Found<'a>, root: Root<'a>, weight: Weight) -> Likeness<'a> {
+    let Process { host, owner } = last.object.process();
+    let scope = match owner
+        .comm
+        .as_ref()
+        .filter(|_| last.role != Role::Fault(Harm::Device))
+    {
+        _ if root != Root::Itself => return Likeness::Root(root),
+        _ if last.wants.is_some() && last.peer.object().is_none() => {
+            Scope::Peer(last.object.peer_address())
+        }
+        Some(comm) => Scope::Program(comm),
+        None => Scope::Device(host.id, last.object.device_name()),
+    };
+    Likeness::Words([Some(last.kind), last.cause, last.detail], scope, weight)
+}
+
+/// One thing that is wrong, with all that follows from it.
+pub struct Finding<'a> {
+    pub root: Root<'a>,
+    pub weight: Weight,
+    /// The positions of its symptoms, from the root outwards.
+    pub members: Vec<usize>,
+    /// How many of those are the end of their own chain.
+    pub leads: usize,
+    /// The processes that suffer, other than the culprit.
+    pub victims: usize,
+    /// Whether all of its symptoms are over.
+    pub is_over: bool,
+    pub clock_doubt: Option<ClockDoubt<'a>>,
+}
+
+impl<'a> Finding<'a> {
+    fn new(blame: &Blame<'a, '_>, mut members: Vec<(usize, Ending<'a>)>) -> Option<Self> {
+        let found = blame.found;
+        let is_bystander = |&(index, _): &(usize, Ending<'_>)| found[index].role == Role::Bystander;
+        // Those that wait for a stopped process say all that its own QPs would.
+        if !members.iter().all(is_bystander) {
+            members.retain(|member| !is_bystander(member));
+        }
+        members.sort_by_key(|&(index, ending)| {
+            let symptom = &found[index];
+            let is_of_device = symptom.role == Role::Fault(Harm::Device);
+            // What goes on is told ahead of its like that is over.
+            let is_past_traffic = symptom.role == Role::Traffic && symptom.is_over;
+            let is_minor = symptom.role == Role::Wait || is_past_traffic;
+            (
+                !is_of_device,
+                ending.steps,
+                is_minor,
+                symptom.began_ms,
+                index,
+            )
+        });
+        let &(lead, Ending { root, .. }) = members.first()?;
+        let symptoms = members.iter().map(|&(index, _)| &found[index]);
+        let owners = symptoms.clone().map(|symptom| symptom.object.process());
+        let victims: HashSet<_> = owners
+            .filter(|&it| it.owner.pid.is_some() && Some(it) != root.culprit())
+            .collect();
+        let is_over = symptoms.clone().all(|symptom| symptom.is_over);
+        Some(Self {
+            root,
+            weight: match root {
+                // That is how people stop a healthy job, one process after the other.
+                Root::Gone(_, Some(signal)) if is_over && is_orderly(signal) => Weight::Remark,
+                _ => symptoms.map(|symptom| symptom.weight).max()?,
+            },
+            leads: members
+                .iter()
+                .filter(|(_, ending)| ending.steps == 0)
+                .count(),
+            members: members.into_iter().map(|(index, _)| index).collect(),
+            victims: victims.len(),
+            is_over,
+            clock_doubt: blame
+                .clocks
+                .doubt(&found[lead])
+                .filter(|_| root == Root::Itself),
+        })
+    }
+
+    /// The position of the symptom that is nearest to the root.
+    pub fn lead(&self) -> usize {
+        self.members[0]
+    }
+
+    /// What is wrong now comes before what is over, and within each, missing packets come last.
+    fn rank(&self, found: &[Found<'_>]) -> impl Ord {
+        let is_minor = found[self.lead()].role == Role::Traffic;
+        let began_ms = self
+            .members
+            .iter()
+            .map(|&index| found[index].began_ms)
+            .min();
+        let reach = self.victims + usize::from(self.root.culprit().is_some());
+        (
+            self.is_over,
+            is_minor,
+            Reverse(reach),
+            began_ms,
+            self.lead(),
+        )
+    }
+}
+
+/// The findings of every weight, root cause first. Only chains that pass a wanted process count.
+pub(super) fn fold<'a>(
+    blame: &Blame<'a, '_>,
+    is_wanted: impl Fn(Process<'a>) -> bool,
+) -> Vec<Finding<'a>> {
+    let found = blame.found;
+    let endings = endings(blame).into_iter().enumerate();
+    let chains: Vec<_> = endings
+        .filter_map(|(index, ending)| Some((index, ending?)))
+        .collect();
+    // The chains that end at one symptom stand or fall together.
+    let (mut weights, mut is_involved) =
+        (vec![Weight::Remark; found.len()], vec![false; found.len()]);
+    for &(index, Ending { last, .. }) in &chains {
+        let symptom = &found[index];
+        weights[last] = weights[last].max(symptom.weight);
+        is_involved[last] |= symptom.role == Role::Blindness
+            || is_wanted(symptom.object.process())
+            || symptom.peer.process().is_some_and(&is_wanted);
+    }
+    let mut groups: HashMap<Likeness<'a>, Vec<_>> = HashMap::new();
+    for (index, ending) in chains {
+        let likeness = likeness(&found[ending.last], ending.root, weights[ending.last]);
+        groups.entry(likeness).or_default().push((index, ending));
+    }
+    let findings = groups.into_iter().filter_map(|(likeness, mut members)| {
+        let counts = |&(_, ending): &(usize, Ending<'_>)| is_involved[ending.last];
+        if !(matches!(likeness, Likeness::Root(_)) && members.iter().any(counts)) {
+            members.retain(counts);
+        }
+        Finding::new(blame, members)
+    });
+    let mut findings: Vec<_> = findings.collect();
+    findings.sort_by_cached_key(|finding| finding.rank(found));
+    findings
+}

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Dropping the symptoms that only follow from another on the same connection.
+
+use std::collections::HashSet;
+
+use crate::model::{object::Object, peers::Peers};
+use crate::rules::{
+    engine::Found,
+    symptom::{Role, Weight},
+};
+
+/// The symptoms that say something of their own, in the same order.
+pub(super) fn without_explained<'a>(
+    peers: &Peers<'a>,
+    mut found: Vec<Found<'a>>,
+) -> Vec<Found<'a>> {
+    let is_grave = |symptom: &&Found<'a>| matches!(symptom.role, Role::Hang | Role::Fault(_));
+    let mut taken: HashSet<_> = found
+        .iter()
+        .filter(is_grave)
+        .map(|it| it.object.id())
+        .collect();
+    found.retain(|symptom| symptom.role != Role::Wait || taken.insert(symptom.object.id()));
+    if found.iter().all(|symptom| symptom.role != Role::Traffic) {
+        return found;
+    }
+
+    // A QP that is stuck or has failed explains its own and its peer's counts. One that gets no
+    // answer also explains what the device that it sends to drops.
+    let mut explained = HashSet::new();
+    let explains = |it: &&Found<'a>| {
+        it.weight == Weight::Finding && !matches!(it.role, Role::Traffic | Role::Blindness)
+    };
+    for symptom in found.iter().filter(explains) {
+        let ends = [Some(symptom.object), symptom.peer.object()]
+            .into_iter()
+            .flatten();
+        let qps = ends.filter_map(|end| match end {
+            Object::Qp(qp) => Some(qp),
+            _ => peers.qp_of(end).filter(|qp| qp.is_in_error()),
+        });
+        explained.extend(qps.map(|qp| Object::Qp(qp).id()));
+        if let Some(address) = symptom
+            .object
+            .peer_address()
+            .filter(|_| symptom.is_unanswered())
+        {
+            let devices = peers.devices_at(address, symptom.object.host());
+            explained.extend(devices.iter().map(|&device| Object::Device(device).id()));
+        }
+    }
+    // Of a QP's drops and its losses, the first tells more.
+    found.retain(|symptom| match (symptom.role, symptom.object) {
+        (Role::Traffic, Object::Qp(_)) => explained.insert(symptom.object.id()),
+        (Role::Traffic, _) => !explained.contains(&symptom.object.id()),
+        _ => true,
+    });
+    found
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rdma-dfx top`: processes and their QPs, refreshed.
+
+mod screen;
+mod table;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+
+use self::table::Table;
+use super::{cli, output};
+use crate::model::device::Device;
+use crate::source::live::collector::{Collector, Look, Purpose};
+
+/// The QPs of this machine, each with what the look before has found.
+struct Watcher {
+    collector: Collector,
+    latest: Option<Look>,
+}
+
+impl Watcher {
+    fn look(&mut self) -> Result<()> {
+        self.latest = Some(self.collector.look(self.latest.as_ref(), None)?);
+        Ok(())
+    }
+
+    fn devices(&self) -> &[Device] {
+        self.latest
+            .as_ref()
+            .map_or(&[], |look| &look.host().devices)
+    }
+
+    fn table(&self) -> Table {
+        Table::new(self.devices())
+    }
+
+    /// A line for each device that could not be read whole.
+    fn troubles(&self) -> impl Iterator<Item = String> + '_ {
+        let line = |device: &Device| {
+            Some(format!(
+                "{}: {}",
+                device.name(),
+                device.link.error.as_ref()?.as_str()
+            ))
+        };
+        self.devices().iter().filter_map(line)
+    }
+}
+
+/// Shows the tables.
+pub fn run(options: &cli::Top) -> Result<()> {
+    let mut watcher = Watcher {
+        collector: Collector::open(Purpose::Traffic, Vec::new())?,
+        latest: None,
+    };
+    if !options.plain && io::stdout().is_terminal() {
+        return screen::run(watcher, options);
+    }
+    watcher.look()?;
+    for number in 0..options.count.unwrap_or(1) {
+        output::pause(options.interval)?;
+        watcher.look()?;
+        watcher.troubles().for_each(output::warn);
+        output::print(|out| {
+            writeln!(
+                out,
+                "{}{}",
+                if number > 0 { "\n" } else { "" },
+                table::heading()
+            )?;
+            let mut table = watcher.table();
+            let mut lines = table.lines(options.sort, !options.processes);
+            lines.try_for_each(|(_, line)| writeln!(out, "{line}"))
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The rows of `top`, from two looks at the QPs.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use crate::commands::cli::Order;
+use crate::model::{
+    device::Device,
+    name::Name,
+    objects::Owner,
+    qp::{Qp, Traffic},
+};
+use crate::rules::qp_stuck::held_up;
+use diag::words::Word;
+
+/// What a QP or a process does. A figure that its device cannot tell is `None`.
+#[derive(Clone, Default)]
+struct Load {
+    /// These are for one second.
+    tx_bytes: Option<u64>,
+    rx_bytes: Option<u64>,
+    resends: Option<u64>,
+    rtt_us: Option<u32>,
+    /// For how many milliseconds it has been held up, and by what. A failure is the longest wait.
+    wait: Option<(u64, Name)>,
+}
+
+const FAILED: u64 = u64::MAX;
+
+impl Load {
+    fn of(qp: &Qp) -> Self {
+        let rate = |count: fn(&Traffic) -> u64| {
+            let (now, before) = (qp.now.traffic.peek()?, qp.before.peek()?.traffic.peek()?);
+            let rise = count(now).saturating_sub(count(before));
+            rise.saturating_mul(1000)
+                .checked_div(*qp.between_looks_ms().peek()?)
+        };
+        let failure = qp.failure.peek().and_then(Option::as_ref);
+        let stopped = qp.state.peek().filter(|_| qp.is_in_error());
+        let wait = (failure.map(|failure| (failure.cause.as_str(), FAILED)))
+            .or(stopped.map(|state| (state.word(), 0)))
+            .or(held_up(qp));
+        Self {
+            tx_bytes: rate(|traffic| traffic.tx_bytes),
+            rx_bytes: rate(|traffic| traffic.rx_bytes),
+            resends: rate(|traffic| traffic.resends),
+            rtt_us: qp.activity.peek().and_then(|activity| activity.rtt_us),
+            wait: wait.map(|(word, ms)| (ms, Name::new(word))),
+        }
+    }
+
+    /// The sums of the rates, and the worst of the rest.
+    fn with(self, other: Self) -> Self {
+        let sum = |one: Option<u64>, other| {
+            [one, other]
+                .into_iter()
+                .flatten()
+                .reduce(u64::saturating_add)
+        };
+        Self {
+            tx_bytes: sum(self.tx_bytes, other.tx_bytes),
+            rx_bytes: sum(self.rx_bytes, other.rx_bytes),
+            resends: sum(self.resends, other.resends),
+            rtt_us: self.rtt_us.max(other.rtt_us),
+            wait: self.wait.max(other.wait),
+        }
+    }
+
+    fn rank(&self, order: Order) -> Reverse<Option<u64>> {
+        Reverse(match order {
+            Order::Rate => self
+                .tx_bytes
+                .zip(self.rx_bytes)
+                .map(|(tx, rx)| tx.saturating_add(rx)),
+            Order::Resends => self.resends,
+            Order::Rtt => self.rtt_us.map(u64::from),
+            Order::Wait => self.wait.as_ref().map(|&(ms, _)| ms),
+        })
+    }
+
+    fn cells(&self) -> [String; 5] {
+        let or_dash = |it: Option<String>| it.unwrap_or("-".into());
+        let wait = self.wait.as_ref().map(|(ms, word)| match *ms {
+            0 | FAILED => word.to_string(),
+            _ => format!("{word} {}", duration(ms.saturating_mul(1000))),
+        });
+        let rtt = self.rtt_us.map(|us| duration(us.into()));
+        let [tx, rx, resends] =
+            [self.tx_bytes, self.rx_bytes, self.resends].map(|it| it.map(scaled));
+        [tx, rx, resends, rtt, wait].map(or_dash)
+    }
+}
+
+/// A number in five columns.
+fn scaled(number: u64) -> String {
+    let power = number.checked_ilog10().unwrap_or(0) / 3;
+    let value = number as f64 / 1000_f64.powi(power as i32);
+    match ["k", "M", "G", "T", "P", "E"].get((power as usize).wrapping_sub(1)) {
+        None => number.to_string(),
+        Some(unit) if value < 99.95 => format!("{value:.1}{unit}"),
+        Some(unit) => format!("{value:.0}{unit}"),
+    }
+}
+
+fn duration(us: u64) -> String {
+    match us {
+        ..10_000 => format!("{us}us"),
+        10_000..10_000_000 => format!("{}ms", us / 1000),
+        10_000_000..10_000_000_000 => format!("{}s", us / 1_000_000),
+        _ => format!("{}h", us / 3_600_000_000),
+    }
+}
+
+/// A line of at most 80 columns.
+fn line(who: &str, what: &str, [tx, rx, resends, rtt, wait]: &[impl AsRef<str>; 5]) -> String {
+    let [tx, rx, resends, rtt, wait] = [tx, rx, resends, rtt, wait].map(AsRef::as_ref);
+    format!("{who:<24.24} {what:>9.9} {tx:>6} {rx:>6} {resends:>6} {rtt:>6} {wait:.17}")
+}
+
+/// Each character of this takes one column.
+fn ascii(name: Option<&Name>) -> String {
+    name.map_or("-", Name::as_str).escape_default().to_string()
+}
+
+/// The line above the rows.
+pub fn heading() -> String {
+    line(
+        "PID COMMAND, DEVICE",
+        "QP",
+        &["TX B/s", "RX B/s", "RESENT", "RTT", "WAIT"],
+    )
+}
+
+struct Process {
+    owner: Owner,
+    load: Load,
+    qps: Vec<(Name, u32, Load)>,
+}
+
+/// The processes, each with its QPs.
+pub struct Table(Vec<Process>);
+
+impl Table {
+    /// The table of these devices' QPs.
+    pub fn new(devices: &[Device]) -> Self {
+        let mut qps: BTreeMap<Owner, Vec<_>> = BTreeMap::new();
+        for device in devices {
+            for qp in device.qps.iter() {
+                qps.entry(qp.common.owner.clone()).or_default().push((
+                    device.name().clone(),
+                    qp.qpn,
+                    Load::of(qp),
+                ));
+            }
+        }
+        let process = |(owner, qps): (Owner, Vec<(Name, u32, Load)>)| {
+            let load = qps
+                .iter()
+                .map(|(_, _, load)| load.clone())
+                .fold(Load::default(), Load::with);
+            Process { owner, load, qps }
+        };
+        Self(qps.into_iter().map(process).collect())
+    }
+
+    /// Each process, and under it its QPs if they are wanted. The flag is set for a process.
+    pub fn lines(
+        &mut self,
+        order: Order,
+        with_qps: bool,
+    ) -> impl Iterator<Item = (bool, String)> + '_ {
+        self.0
+            .sort_by_cached_key(|process| (process.load.rank(order), process.owner.clone()));
+        self.0
+            .iter_mut()
+            .flat_map(move |Process { owner, load, qps }| {
+                qps.sort_by_cached_key(|(device, qpn, load)| {
+                    (load.rank(order), device.clone(), *qpn)
+                });
+                let pid = owner.pid.map_or("-".into(), |it| it.to_string());
+                let (who, count) = (format!("{pid} {}", ascii(owner.comm.as_ref())), qps.len());
+                let count = format!("{count} QP{}", if count == 1 { "" } else { "s" });
+                let qps = qps
+                    .iter()
+                    .filter(move |_| with_qps)
+                    .map(|(device, qpn, load)| {
+                        (
+                            false,
+                            line(
+                                &format!("  {}", ascii(Some(device))),
+                                &qpn.to_string(),
+                                &load.cells(),
+                            ),
+                        )
+                    });
+                [(true, line(&who, &count, &load.cells()))]
+                    .into_iter()
+                    .chain(qps)
+            })
+    }
+
+    /// How many lines it has.
+    pub fn len(&self, with_qps: bool) -> usize {
+        self.0
+            .iter()
+            .map(|it| 1 + it.qps.len() * usize::from(with_qps))
+            .sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits() {
+        let shown = [0, 999, 1000, 12_345, 99_990, 999_400, 12_500_000_000].map(scaled);
+        assert_eq!(
+            shown,
+            ["0", "999", "1.0k", "12.3k", "100k", "999k", "12.5G"]
+        );
+    }
+
+    proptest! {
+        #[test]
+        fn every_line_fits(count: u64, rtt_us: u32, shift in 0..64_u32, name in ".{0,40}") {
+            let (count, name) = (count >> shift, Name::new(name));
+            let rate = Some(count);
+            let wait = Some((count, Name::new("rnr_retry_exceeded")));
+            let rtt_us = Some(rtt_us);
+            let load = Load { tx_bytes: rate, rx_bytes: rate, resends: rate, rtt_us, wait };
+            let shown = line(&ascii(Some(&name)), "16777215", &load.cells());
+            prop_assert!(shown.is_ascii() && shown.len() <= 80, "{shown}");
+        }
+    }
+}

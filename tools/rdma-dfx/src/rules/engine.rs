@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Running rules, and keeping the books on what they could not see.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    context::{Context, Rule, Subject, Trail, Window},
+    coverage::{Row, Topic},
+    symptom::{Symptom, Weight},
+    wording::{Teller, Wording},
+};
+use crate::model::{
+    fact::Gap,
+    host::{Host, HostId},
+    name::Name,
+    object::{Object, Peer, QpRef},
+    peers::Peers,
+};
+
+/// A symptom, with its other end and its rule's sentences.
+pub struct Found<'a> {
+    pub symptom: Symptom<'a>,
+    pub peer: Peer<'a>,
+    pub tell: fn(&Symptom<'_>, &Teller<'_>) -> Wording,
+}
+
+impl<'a> std::ops::Deref for Found<'a> {
+    type Target = Symptom<'a>;
+
+    fn deref(&self) -> &Symptom<'a> {
+        &self.symptom
+    }
+}
+
+/// What a later look at a live host would settle.
+#[derive(Default)]
+pub struct Doubts<'a> {
+    /// The least time after which all of it can be known.
+    pub pause_ms: u64,
+    pub qps: Vec<QpRef<'a>>,
+}
+
+/// All that the rules have made of a snapshot.
+pub struct Judgement<'a> {
+    pub peers: &'a Peers<'a>,
+    pub window: Window,
+    pub found: Vec<Found<'a>>,
+    pub coverage: Vec<Row<'a>>,
+    pub doubts: Option<Doubts<'a>>,
+}
+
+/// The state between one rule and the next, of which a rule sees nothing.
+pub(super) struct Engine<'a> {
+    cx: Context<'a>,
+    found: Vec<Found<'a>>,
+    rows: BTreeMap<(HostId, Option<&'a Name>, Topic), Row<'a>>,
+    doubts: Option<Doubts<'a>>,
+}
+
+impl<'a> Engine<'a> {
+    pub(super) fn new(peers: &'a Peers<'a>, window: Window) -> Self {
+        let trail = Trail::default();
+        Self {
+            cx: Context {
+                peers,
+                window,
+                trail,
+            },
+            found: Vec::new(),
+            rows: BTreeMap::new(),
+            doubts: None,
+        }
+    }
+
+    /// Runs one rule on all of its subjects.
+    pub(super) fn run<R: Rule<'a>>(&mut self) {
+        let mut rule = R::default();
+        rule.prepare(&self.cx);
+        for host in &self.cx.peers.snapshot.hosts {
+            for listing in R::Subject::listings(host, self.cx.window) {
+                let lacking = listing.device.and_then(|device| R::needs(device).gap());
+                let mut gaps: BTreeSet<Gap> =
+                    listing.whole.gap().into_iter().chain(lacking).collect();
+                let mut has_opened = false;
+                for subject in listing.subjects {
+                    has_opened |= self.judge(&rule, subject, &mut gaps);
+                }
+                let row = self.row(
+                    host,
+                    listing.device.map(|device| device.item.name()),
+                    R::TOPIC,
+                );
+                row.has_opened |= has_opened;
+                row.gaps.extend(gaps);
+            }
+        }
+    }
+
+    /// Judges one subject, and adds what was missed to `gaps`. Says whether any fact was known.
+    fn judge<R: Rule<'a>>(
+        &mut self,
+        rule: &R,
+        subject: R::Subject,
+        gaps: &mut BTreeSet<Gap>,
+    ) -> bool {
+        let symptom = rule.judge(subject, &mut self.cx);
+        let trail = &mut self.cx.trail;
+        // What a finding has done without no longer hides anything, unless it was lost.
+        let is_finding = symptom
+            .as_ref()
+            .is_some_and(|symptom| symptom.weight == Weight::Finding);
+        let misses = trail
+            .misses
+            .drain(..)
+            .filter(|gap| !is_finding || matches!(gap, Gap::Lost(_)));
+        gaps.extend(misses.map(|gap| {
+            if gap.ends_with_time() {
+                Gap::OneLook
+            } else {
+                gap
+            }
+        }));
+
+        let pauses = trail.doubts.drain(..).map(|gap| match gap {
+            Gap::TooSoon(ms) => ms.into(),
+            _ => 0,
+        });
+        if let Some(pause_ms) = pauses.max() {
+            let doubts = self.doubts.get_or_insert_default();
+            doubts.pause_ms = doubts.pause_ms.max(pause_ms);
+            doubts.qps.append(&mut trail.others);
+            if let Object::Qp(qp) = subject.object() {
+                doubts.qps.push(qp);
+            }
+        }
+        trail.others.clear();
+        self.found.extend(symptom.map(|symptom| Found {
+            peer: self.cx.peers.of(symptom.object),
+            symptom,
+            tell: R::tell,
+        }));
+        std::mem::take(&mut trail.has_opened)
+    }
+
+    fn row(&mut self, host: &'a Host, device: Option<&'a Name>, topic: Topic) -> &mut Row<'a> {
+        self.rows.entry((host.id, device, topic)).or_insert(Row {
+            host,
+            device,
+            topic,
+            gaps: BTreeSet::new(),
+            has_opened: false,
+        })
+    }
+
+    pub(super) fn finish(self) -> Judgement<'a> {
+        Judgement {
+            peers: self.cx.peers,
+            window: self.cx.window,
+            found: self.found,
+            coverage: self.rows.into_values().collect(),
+            doubts: self.doubts,
+        }
+    }
+}

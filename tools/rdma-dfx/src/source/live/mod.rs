@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reading this machine: the RDMA core over netlink, and sysfs and procfs.
+
+pub mod collector;
+pub mod history;
+mod links;
+mod netlink;
+mod nldev;
+mod objects;
+pub mod recorder;
+pub mod tasks;
+
+use std::{
+    fs,
+    io::ErrorKind,
+    path::Path,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use anyhow::{bail, ensure, Context, Result};
+
+use self::netlink::{Netlink, Request};
+use crate::model::name::Name;
+
+/// The module's folder in sysfs.
+pub const MODULE: &str = "/sys/module/rdma_dfx";
+
+/// This machine, once the module is known to be there and to answer us.
+struct Machine {
+    netlink: Netlink,
+}
+
+impl Machine {
+    fn open() -> Result<Self> {
+        need_module()?;
+        let mut netlink = Netlink::open().context("cannot reach the RDMA core over netlink")?;
+        // Without the right, a dump only lacks our attributes, and would look healthy. The core
+        // makes the same test for a raw one, before it finds that this names no device.
+        match netlink.get(&Request::new(nldev::GET_RAW_QP), &mut |_| {}) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                bail!("this takes CAP_NET_ADMIN in the initial user namespace: run it as root")
+            }
+            _ => Ok(Self { netlink }),
+        }
+    }
+}
+
+/// Fails unless the module is loaded.
+pub fn need_module() -> Result<()> {
+    ensure!(
+        Path::new(MODULE).exists(),
+        "the module is not loaded: run `modprobe rdma_dfx`"
+    );
+    Ok(())
+}
+
+/// The one line of a file in sysfs or procfs.
+pub fn read_line(path: impl AsRef<Path>) -> Option<Name> {
+    let bytes = fs::read(path).ok()?;
+    Some(Name::new(bytes.strip_suffix(b"\n").unwrap_or(&bytes)))
+}
+
+fn host_name() -> Name {
+    read_line("/proc/sys/kernel/hostname").unwrap_or(Name::new("localhost"))
+}
+
+/// The milliseconds since 1970.
+pub fn now_ms() -> i64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH);
+    now.map_or(0, |it| it.as_millis() as i64)
+}

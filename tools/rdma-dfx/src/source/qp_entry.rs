@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! From the attributes of a QP to its facts. Documentation/attributes.md defines the attributes.
+
+use std::net::Ipv6Addr;
+
+use super::attributes::{attributes, Ms, Said};
+use crate::model::{
+    fact::{Fact, Gap},
+    field::{Key, Value},
+    name::Name,
+    objects::Common,
+    qp::{address_of_lid, Activity, Path, Qp, Receives, Rings, Sample, Sight, Traffic, Verdict},
+};
+use diag::{
+    cause::Cause,
+    verbs::{QpState, QpType},
+};
+
+attributes! {
+    struct Attributes {
+        sgid dgid: Ipv6Addr,
+        dlid: u16,
+        tx_cq_id rx_cq_id srq_id qp_buf_sz sq_size ack_timeout query_err rtt_us: u32,
+        sq_used sq_ci rq_used rq_pi rq_ci unacked_psn resp_psn: u32,
+        sq_wait wait_detail err_cause err_detail drop_reason wr_opcode: Said,
+        watched_ms idle_ms heard_ms err_ms retrans_ms seq_nak_ms drop_ms: Ms,
+        wr_len tx_pkts rx_pkts tx_bytes rx_bytes retrans_pkts rnr_naks_rcvd seq_naks_rcvd: u64,
+        rx_dropped: u64,
+    }
+}
+
+/// What an entry says of a QP, apart from what all objects have.
+#[derive(Default)]
+pub struct QpFields {
+    own: Attributes,
+    qpn: Option<u32>,
+    peer_qpn: Option<u32>,
+    port: u32,
+    transport: Option<QpType>,
+    state: Option<QpState>,
+    is_raw: bool,
+}
+
+fn ms(time: Option<Ms>) -> Option<u64> {
+    time.map(|Ms(ms)| ms)
+}
+
+impl QpFields {
+    pub(super) fn set(&mut self, key: Key<'_>, value: Value<'_>) -> Option<()> {
+        match key {
+            Key::Driver(name) => self.own.set(name, value)?,
+            // An SRQ has a list under this name.
+            Key::Core(b"lqpn") if matches!(value, Value::Other | Value::Bytes(_)) => {}
+            Key::Core(b"lqpn") => self.qpn = Some(value.number()?),
+            Key::Core(b"rqpn") => self.peer_qpn = Some(value.number()?).filter(|&qpn| qpn != 0),
+            Key::Core(b"port") => self.port = value.number()?,
+            Key::Core(b"type") => self.transport = value.name()?.word(),
+            Key::Core(b"state") => self.state = value.name()?.word(),
+            Key::Core(b"data") => self.is_raw = true,
+            Key::Core(_) => {}
+        }
+        Some(())
+    }
+
+    pub(super) fn check(&self, has_device: bool) -> Result<(), &'static str> {
+        match self.qpn {
+            _ if self.is_raw => Err("is a raw record; pass the file through `rdma-dfx decode`"),
+            Some(_) if has_device => Ok(()),
+            _ => Err("is not a QP; save them with `rdma -j -dd res show qp`"),
+        }
+    }
+
+    fn sight(&self) -> Option<Sight> {
+        let own = &self.own;
+        match own.err_cause {
+            _ if own.idle_ms.is_some() => Some(Sight::Packets),
+            _ if own.qp_buf_sz.or(own.sq_used).is_some() => Some(Sight::Rings),
+            Some(_) => Some(Sight::Verbs),
+            None => None,
+        }
+    }
+
+    /// Why an attribute is absent that takes this much sight.
+    fn gap(&self, needed: Sight) -> Gap {
+        match self.sight() {
+            None => Gap::NoModule,
+            Some(sight) if sight >= needed && self.own.query_err.is_some() => Gap::Unreadable,
+            Some(_) => Gap::DeviceCannotTell,
+        }
+    }
+
+    fn path(&self) -> Fact<Path> {
+        let (own, sight) = (&self.own, self.sight());
+        let peer = own.dgid.or(own.dlid.map(address_of_lid));
+        let has_none = matches!(self.state, Some(QpState::Reset | QpState::Init))
+            || self.transport.is_some_and(QpType::is_datagram);
+        // The module has a QP's size only if it saw the QP being made.
+        let would_show =
+            own.query_err.is_none() && (sight > Some(Sight::Verbs) || own.sq_size.is_some());
+        match sight {
+            _ if peer.is_some() || has_none || would_show => Fact::known(Path {
+                source: own.sgid,
+                peer,
+            }),
+            Some(Sight::Verbs) => Fact::missing(Gap::OlderThanModule),
+            _ => Fact::missing(self.gap(Sight::Rings)),
+        }
+    }
+
+    fn rings(&self) -> Fact<Rings> {
+        let own = &self.own;
+        let has_none =
+            self.state == Some(QpState::Reset) || self.transport == Some(QpType::XrcTarget);
+        let empty = (has_none && self.sight() >= Some(Sight::Rings)).then_some(0);
+        let rings = own.sq_used.or(empty).map(|sends| Rings {
+            sends,
+            requester: (own.sq_ci.unwrap_or(0), own.unacked_psn),
+            responder: (own.rq_ci, own.resp_psn),
+        });
+        Fact::or_gap(rings, self.gap(Sight::Rings))
+    }
+
+    fn receives(&self) -> Fact<Receives> {
+        let own = &self.own;
+        let has_none = self.transport.is_some_and(QpType::is_xrc);
+        let receives = match (own.srq_id, own.rq_used.zip(own.rq_pi)) {
+            (Some(id), _) => Some(Receives::Shared(id)),
+            (_, Some((left, posted))) => Some(Receives::Own { left, posted }),
+            _ => has_none.then_some(Receives::None),
+        };
+        Fact::or_gap(receives, self.gap(Sight::Rings))
+    }
+
+    fn traffic(&self) -> Option<Traffic> {
+        let own = &self.own;
+        Some(Traffic {
+            tx_pkts: own.tx_pkts?,
+            rx_pkts: own.rx_pkts?,
+            tx_bytes: own.tx_bytes?,
+            rx_bytes: own.rx_bytes?,
+            resends: own.retrans_pkts?,
+            rnr_naks: own.rnr_naks_rcvd?,
+            sequence_naks: own.seq_naks_rcvd?,
+            // Raw records of version 1 are from before drops were counted.
+            dropped: own.rx_dropped.unwrap_or(0),
+        })
+    }
+
+    fn verdict(&self, cause: &Name, detail: &Option<Said>, age_ms: Option<u64>) -> Box<Verdict> {
+        Box::new(Verdict {
+            cause: cause.clone(),
+            detail: detail.clone().flatten(),
+            request: self.own.wr_opcode.clone().flatten().zip(self.own.wr_len),
+            age_ms,
+        })
+    }
+
+    fn activity(&self) -> Option<Activity> {
+        let own = &self.own;
+        let wait = own.sq_wait.as_ref().and_then(Option::as_ref);
+        Some(Activity {
+            idle_ms: ms(own.idle_ms)?,
+            wait: wait.map(|wait| self.verdict(wait, &own.wait_detail, None)),
+            heard_ms: ms(own.heard_ms),
+            rtt_us: own.rtt_us,
+            resend_ms: ms(own.retrans_ms),
+            sequence_nak_ms: ms(own.seq_nak_ms),
+            drop_ms: ms(own.drop_ms),
+            drop_reason: own.drop_reason.clone().flatten(),
+        })
+    }
+
+    /// Whether the module would know if the QP's owner, or a disconnect, had moved it to ERR.
+    ///
+    /// That takes a module that was there at the time. iWARP's drivers, whose QPs have no number
+    /// for their peer, go to ERR by themselves at a disconnect.
+    fn would_know_of_disconnect(&self) -> bool {
+        let is_followed = self.sight() == Some(Sight::Verbs) && self.peer_qpn.is_some();
+        self.own.sq_size.is_some() && (self.own.err_ms.is_some() || is_followed)
+    }
+
+    fn failure(&self) -> Fact<Option<Box<Verdict>>> {
+        let own = &self.own;
+        let Some(Some(cause)) = &own.err_cause else {
+            return match self.state {
+                Some(QpState::Error | QpState::SendError) if own.err_cause.is_none() => {
+                    Fact::missing(Gap::NoModule)
+                }
+                _ => Fact::known(None),
+            };
+        };
+        match cause.word() {
+            Some(Cause::Modify) => Fact::known(None),
+            Some(Cause::Unknown) if !self.would_know_of_disconnect() => {
+                Fact::missing(Gap::Unexplained)
+            }
+            _ => Fact::known(Some(self.verdict(cause, &own.err_detail, ms(own.err_ms)))),
+        }
+    }
+
+    pub(super) fn into_qp(self, common: Common) -> Qp {
+        let own = &self.own;
+        // The timeout is 4.096 µs times a power of two, and 0 stands for none.
+        let timeout = own.ack_timeout.filter(|power| (1..32).contains(power));
+        Qp {
+            common,
+            qpn: self.qpn.unwrap_or(0),
+            port: self.port,
+            transport: self.transport,
+            peer_qpn: self.peer_qpn,
+            cq_ids: [own.tx_cq_id, own.rx_cq_id],
+            ack_timeout_ms: timeout.map(|power| ((4096_u64 << power) / 1_000_000) as u32),
+            sight: Fact::or_gap(self.sight(), Gap::NoModule),
+            state: Fact::or_gap(self.state, Gap::NotInInput),
+            path: self.path(),
+            err_cause: own.err_cause.clone().flatten(),
+            failure: self.failure(),
+            receives: self.receives(),
+            activity: Fact::or_gap(self.activity(), self.gap(Sight::Packets)),
+            now: Sample {
+                watched_ms: Fact::or_gap(ms(own.watched_ms), self.gap(Sight::Verbs)),
+                rings: self.rings(),
+                traffic: Fact::or_gap(self.traffic(), self.gap(Sight::Packets)),
+            },
+            before: Fact::missing(Gap::OneLook),
+            lag_ms: 0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::attributes::is_harmless;
+
+    #[test]
+    fn each_attribute_is_in_the_modules_tables_and_in_every_bundle() {
+        let strangers: Vec<_> = Attributes::NAMES
+            .iter()
+            .filter(|name| !is_harmless(name))
+            .collect();
+        assert!(strangers.is_empty(), "{strangers:?}");
+    }
+}
