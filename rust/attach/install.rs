@@ -27,6 +27,7 @@ use crate::tables::{
     cqs::DeviceCqs,
     mrs::DeviceMrs,
     observer::{Observer, Options},
+    owners::DeviceOwners,
     qps::DeviceQps,
 };
 
@@ -70,6 +71,7 @@ pub(super) unsafe fn attach<O: Observer>(
         attachment.events.open(device.device().any());
         attachment.hooked_ops.publish(&ends, device.device());
     }
+    attachment.owners.add_older(device);
     device.for_each::<Cqs>(|cq| attachment.watch_cq(cq.object()));
     device.for_each::<Qps>(|qp| attachment.watch_qp(qp.object(), None));
     Ok(())
@@ -93,6 +95,7 @@ unsafe fn prepare<O: Observer>(
         observer <- O::new(options),
         qps <- DeviceQps::new(O::qps(), device),
         cqs <- DeviceCqs::new(device),
+        owners <- DeviceOwners::new(device),
         events <- events,
         mrs <- DeviceMrs::new(),
         limits: driver::limits(device),

@@ -11,7 +11,10 @@ use crate::ib::{
     attributes::Attributes,
     driver::{is_generic, Driver},
 };
-use crate::tables::observer::{Dumped, Owner};
+use crate::tables::{
+    observer::{Dumped, Owner},
+    owners,
+};
 
 fn put_buffers(Buffers { send, receive, sge }: Buffers, out: &mut Attributes<'_>) {
     let rings = [send, receive, sge].into_iter().flatten();
@@ -35,7 +38,7 @@ pub(super) fn object<B: Backend>(
 ) {
     match object {
         Dumped::Qp(qp) => {
-            out.number("ctxn", qp.context_id().map(u64::from));
+            out.number("ctxn", owners::context_of_qp(qp).map(u64::from));
             let ids = qp.object().queue_ids();
             for (name, id) in ["tx_cq_id", "rx_cq_id", "srq_id"].into_iter().zip(ids) {
                 out.number(name, id.map(u64::from));
@@ -43,14 +46,14 @@ pub(super) fn object<B: Backend>(
             put_buffers(B::qp_buffers(qp.object()), out);
         }
         Dumped::Mr(mr) => {
-            out.number("ctxn", mr.context_id().map(u64::from));
+            out.number("ctxn", owners::context_of_mr(mr.object()).map(u64::from));
             out.number(
                 "mrn",
                 B::Driver::mr_number(mr.object().driver_part()).map(u64::from),
             );
         }
         Dumped::Cq(cq) => out.number("cq_buf_sz", B::cq_buffer(cq.object())),
-        Dumped::Srq(srq) => out.number("ctxn", srq.context_id().map(u64::from)),
+        Dumped::Srq(srq) => out.number("ctxn", owners::context_of_srq(srq).map(u64::from)),
     }
     let qp = match &object {
         Dumped::Qp(qp) => Some(qp.object()),

@@ -17,6 +17,7 @@ use crate::base::{
 };
 use crate::diag::closing::Closing;
 use crate::ib::qp::Qp;
+use crate::tables::owners::user_of_qp;
 
 /// The most that the notes take on each CPU.
 const BYTES: usize = 128 * 1024;
@@ -51,7 +52,7 @@ pub(super) fn note<B: Backend>(qp: Qp<'_, B::Driver>) {
         let closing = Closing {
             time_ms: clock::wall_milliseconds(),
             device: qp.device().name(),
-            user: qp.user(),
+            user: user_of_qp(qp),
             qpn: qp.number(),
             peer: address,
             peer_qpn: peer.qpn,

@@ -12,7 +12,7 @@ use crate::diag::{
     words::Word,
 };
 use crate::ib::{driver::Driver, qp::Qp};
-use crate::tables::qps::Watch;
+use crate::tables::{owners::user_of_qp, qps::Watch};
 
 /// The counts that go into a fault's figures. Those that are 0 tell nothing, but for the first two.
 const COUNTS: [Count; 6] = [
@@ -34,7 +34,7 @@ fn begin<B: Backend>(
         qpn: Some(qp.number()),
         peer: peer.address,
         peer_qpn: peer.qpn,
-        ..Fault::new(kind, qp.user())
+        ..Fault::new(kind, user_of_qp(qp))
     };
     if let Some(request) = request {
         fault.info.add("opcode", request.opcode.word());

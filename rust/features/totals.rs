@@ -18,11 +18,12 @@ use crate::ib::{
     device::{Brand, Registered},
     driver::Driver,
     mr::Mrs,
-    pd::{Pd, Pds},
+    pd::Pds,
     qp::Qps,
     restrack::{Kind, Listed},
     srq::Srqs,
 };
+use crate::tables::owners;
 
 /// The lowest process ids that were seen, ascending.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +34,8 @@ pub(super) struct Pids {
 }
 
 impl Pids {
-    fn add(&mut self, mut pid: u32) {
+    fn add(&mut self, pid: Option<u32>) {
+        let mut pid = pid.unwrap_or(0);
         for slot in &mut self.lowest {
             if pid == 0 || pid == *slot {
                 return;
@@ -74,29 +76,43 @@ pub(super) struct PdTotals {
 
 impl PdTotals {
     fn count<D: Driver>(device: Registered<'_, D>, all: &mut RBTree<u32, Self>) {
-        fn under<'a, K: Kind, D: Brand>(
-            all: &'a mut RBTree<u32, PdTotals>,
-            pd: Option<Pd<'_, D>>,
-            object: Listed<'_, K, D>,
-        ) -> Option<&'a mut PdTotals> {
-            let totals = all.get_mut(&pd?.id()?)?;
-            object.owner_pid().inspect(|&pid| totals.pids.add(pid));
-            Some(totals)
-        }
-
-        device.for_each::<Pds>(|pd| _ = under(all, Some(pd.object()), pd));
+        // An object's PD may have been freed, so it is only compared with those that are listed.
+        let mut ids = RBTree::new();
+        device.for_each::<Pds>(|pd| {
+            if let Some(totals) = all.get_mut(&pd.id()) {
+                totals.pids.add(pd.owner_pid());
+                if ids
+                    .try_create_and_insert(pd.object().address(), pd.id(), GFP_KERNEL)
+                    .is_err()
+                {
+                    all.remove(&pd.id());
+                }
+            }
+        });
         device.for_each::<Qps>(|qp| {
-            if let Some(totals) = under(all, qp.object().pd(), qp) {
+            if let Some(totals) = ids
+                .get(&qp.object().pd_address())
+                .and_then(|id| all.get_mut(id))
+            {
+                totals.pids.add(qp.owner_pid());
                 totals.qps += 1;
             }
         });
         device.for_each::<Srqs>(|srq| {
-            if let Some(totals) = under(all, srq.object().pd(), srq) {
+            if let Some(totals) = ids
+                .get(&srq.object().pd_address())
+                .and_then(|id| all.get_mut(id))
+            {
+                totals.pids.add(srq.owner_pid());
                 totals.srqs += 1;
             }
         });
         device.for_each::<Mrs>(|mr| {
-            if let Some(totals) = under(all, mr.object().pd(), mr) {
+            if let Some(totals) = ids
+                .get(&mr.object().pd_address())
+                .and_then(|id| all.get_mut(id))
+            {
+                totals.pids.add(mr.owner_pid());
                 totals.mrs += 1;
                 totals.memory.add(D::extent(mr.object()));
             }
@@ -122,7 +138,7 @@ impl ContextTotals {
         }
 
         device.for_each::<Qps>(|qp| {
-            if let Some(totals) = qp.context_id().and_then(|id| all.get_mut(&id)) {
+            if let Some(totals) = owners::context_of_qp(qp).and_then(|id| all.get_mut(&id)) {
                 let buffers = B::qp_buffers(qp.object());
                 totals.qps += 1;
                 add(&mut totals.qp_buffers.send, buffers.send);
@@ -131,12 +147,14 @@ impl ContextTotals {
             }
         });
         device.for_each::<Cqs>(|cq| {
-            if let Some(totals) = cq.context_id().and_then(|id| all.get_mut(&id)) {
+            if let Some(totals) = owners::context_of_cq(cq.object()).and_then(|id| all.get_mut(&id))
+            {
                 add(&mut totals.cq_buffers, B::cq_buffer(cq.object()));
             }
         });
         device.for_each::<Mrs>(|mr| {
-            if let Some(totals) = mr.context_id().and_then(|id| all.get_mut(&id)) {
+            if let Some(totals) = owners::context_of_mr(mr.object()).and_then(|id| all.get_mut(&id))
+            {
                 totals.memory.add(B::Driver::extent(mr.object()));
             }
         });

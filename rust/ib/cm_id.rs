@@ -2,7 +2,7 @@
 
 //! An identifier of rdma_cm's, which stands for one end of a connection.
 
-use core::{marker::PhantomData, mem::offset_of, net::Ipv4Addr, ptr};
+use core::{marker::PhantomData, mem::offset_of, net::Ipv4Addr};
 
 use kernel::{bindings, prelude::*};
 
@@ -97,10 +97,6 @@ unsafe impl Kind for CmIds {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(_: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        ptr::null_mut()
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Self::Object<'a, D> {

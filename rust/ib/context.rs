@@ -2,11 +2,52 @@
 
 //! A process's context on a device.
 
-use core::{mem::offset_of, ptr};
+use core::mem::offset_of;
 
-use super::{device::Brand, restrack::Kind};
-use crate::base::live::{read, Live};
+use kernel::bindings::{xa_find, XA_PRESENT};
+
+use super::{
+    device::Brand,
+    restrack::{id_of, Kind, Listed},
+};
+use crate::base::{
+    live::{part, read, Live},
+    rcu::Rcu,
+};
 use crate::sys;
+
+/// The core's number for the context of a uobject.
+///
+/// # Safety
+///
+/// `uobject` must be null, or one that uverbs does not destroy meanwhile. That of a listed object
+/// need not be: uverbs frees it even if the driver refuses to destroy the object.
+pub(crate) unsafe fn context_id(uobject: *const sys::ib_uobject) -> Option<u32> {
+    // SAFETY: By the contract, and uverbs destroys a context after all of its uobjects.
+    let context = unsafe { Live::nullable(read!(Live::nullable(uobject)?, context)) }?;
+    id_of(part!(context, res))
+}
+
+impl<D: Brand> Listed<'_, Contexts, D> {
+    /// Visits the address of each object that has a handle here. Nothing keeps those alive.
+    pub(crate) fn for_each_object(self, mut visit: impl FnMut(usize, Rcu<'_>)) {
+        // SAFETY: A context has its file from before it is listed, and the file outlives it.
+        let file = unsafe { Live::new(read!(Live::new(self.as_ptr()), ufile)) };
+        let handles = part!(file, idr).as_ptr().cast();
+        let mut handle = 0;
+        let mut visit_next = |rcu: Rcu<'_>| {
+            // SAFETY: The table lives as long as the file, and its uobjects are freed through RCU.
+            let uobject = unsafe {
+                let found = xa_find(handles, &mut handle, usize::MAX, XA_PRESENT);
+                Live::<sys::ib_uobject>::nullable(found.cast())
+            }?;
+            visit(read!(uobject, object).addr(), rcu);
+            handle = handle.wrapping_add(1);
+            Some(())
+        };
+        while Rcu::read(&mut visit_next).is_some() {}
+    }
+}
 
 /// Contexts as a [`Kind`]. All that we need of one is in the core's list, so it has no wrapper.
 pub(crate) enum Contexts {}
@@ -21,10 +62,6 @@ unsafe impl Kind for Contexts {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(_: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        ptr::null_mut()
     }
 
     unsafe fn wrap<'a, D: Brand>(_: *const Self::Raw) -> Self::Object<'a, D> {}

@@ -40,6 +40,11 @@ impl<'a, D: Brand> Cq<'a, D> {
         id_of(part!(self.0, res))
     }
 
+    /// Whether a process made it, and not the kernel.
+    pub(crate) fn is_user(self) -> bool {
+        !read!(self.0, uobject).is_null()
+    }
+
     /// Who has made it.
     pub(crate) fn user(self) -> User {
         user_of(part!(self.0, res))
@@ -75,11 +80,6 @@ unsafe impl Kind for Cqs {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        kernel::static_assert!(offset_of!(sys::ib_ucq_object, uevent.uobject) == 0);
-        read!(raw, uobject).cast()
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Cq<'a, D> {

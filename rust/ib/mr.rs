@@ -8,7 +8,6 @@ use kernel::page::PAGE_SIZE;
 
 use super::{
     device::{Brand, Device},
-    pd::{Pd, Pds},
     restrack::Kind,
 };
 use crate::base::live::{read, Live};
@@ -20,7 +19,7 @@ use crate::sys;
 /// # Invariants
 ///
 /// The MR is of a [`Device<'a, D>`], and the core has filled in its part. During `'a`, its driver
-/// does not begin to free it, and the core does not let go of any PD that it has.
+/// does not begin to free it.
 #[derive(Clone, Copy)]
 pub(crate) struct Mr<'a, D>(Live<'a, sys::ib_mr>, PhantomData<D>);
 
@@ -33,11 +32,9 @@ impl<'a, D: Brand> Mr<'a, D> {
         Self(unsafe { Live::new(raw) }, PhantomData)
     }
 
-    /// Its PD. A rereg may change it at any time.
-    pub(crate) fn pd(self) -> Option<Pd<'a, D>> {
-        let pd = read!(self.0, pd);
-        // SAFETY: By the type invariant.
-        (!pd.is_null()).then(|| unsafe { Pd::from_raw(pd) })
+    /// The address of its PD, which a rereg may change and a kernel user may have freed.
+    pub(crate) fn pd_address(self) -> usize {
+        read!(self.0, pd).addr()
     }
 
     /// Its length in bytes.
@@ -113,15 +110,6 @@ unsafe impl Kind for Mrs {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        // When a rereg replaces an MR, uverbs leaves the new one pointing at the uobject that it
-        // then frees. A process's MR and its PD have the same context.
-        // SAFETY: The core does not let go of the PD of an MR that someone holds.
-        let pd = unsafe { Live::nullable(read!(raw, pd)) };
-        pd.filter(|_| read!(raw, type_) == sys::IB_MR_TYPE_USER)
-            .map_or(core::ptr::null_mut(), Pds::uobject)
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Mr<'a, D> {

@@ -6,7 +6,7 @@ use core::{marker::PhantomData, mem::offset_of};
 
 use super::{
     device::Brand,
-    restrack::{id_of, user_of, Kind},
+    restrack::{user_of, Kind},
 };
 use crate::base::live::{part, read, Live};
 use crate::diag::fault::User;
@@ -30,14 +30,22 @@ impl<'a, D: Brand> Pd<'a, D> {
         Self(unsafe { Live::new(raw) }, PhantomData)
     }
 
+    /// # Safety
+    ///
+    /// `raw` must be null, or meet the type's invariants.
+    pub(crate) unsafe fn nullable(raw: *const sys::ib_pd) -> Option<Self> {
+        // SAFETY: By the contract.
+        (!raw.is_null()).then(|| unsafe { Self::from_raw(raw) })
+    }
+
     /// The pointer, for a call into C or to find the driver's structure.
     pub(crate) fn as_ptr(self) -> *mut sys::ib_pd {
         self.0.as_ptr()
     }
 
-    /// The core's number for it, unless the core has not listed it.
-    pub(crate) fn id(self) -> Option<u32> {
-        id_of(part!(self.0, res))
+    /// A number that no other object has while this one exists.
+    pub(crate) fn address(self) -> usize {
+        self.as_ptr().addr()
     }
 
     /// The number that the core has given it, which stays while it is being destroyed.
@@ -69,10 +77,6 @@ unsafe impl Kind for Pds {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        read!(raw, uobject)
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Pd<'a, D> {

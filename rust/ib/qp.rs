@@ -7,10 +7,10 @@ use core::{marker::PhantomData, mem::offset_of};
 use kernel::container_of;
 
 use super::{
+    context::context_id,
     cq::Cq,
     device::{Brand, Device},
-    pd::Pd,
-    restrack::{deadly_signal_of, user_of, Kind},
+    restrack::{deadly_signal_of, user_of, Kind, Listed},
     srq::Srq,
 };
 use crate::base::live::{part, read, Live};
@@ -51,11 +51,9 @@ impl<'a, D: Brand> Qp<'a, D> {
         self.as_ptr().addr()
     }
 
-    /// Its PD. The receiving end of XRC has none.
-    pub(crate) fn pd(self) -> Option<Pd<'a, D>> {
-        let pd = read!(self.0, pd);
-        // SAFETY: A QP holds a use count on its PD.
-        (!pd.is_null()).then(|| unsafe { Pd::from_raw(pd) })
+    /// The address of its PD, which a kernel user may have freed. The receiving end of XRC has 0.
+    pub(crate) fn pd_address(self) -> usize {
+        read!(self.0, pd).addr()
     }
 
     /// Its QPN.
@@ -79,12 +77,9 @@ impl<'a, D: Brand> Qp<'a, D> {
         unsafe { sys::rdma_dfx_is_tracked(part!(self.0, res).as_ptr()) }
     }
 
-    /// Who has made it. In the kernel that is its PD's owner, for whom rdma_cm often acts.
-    pub(crate) fn user(self) -> User {
-        match self.pd().filter(|_| !self.is_user()) {
-            Some(pd) => pd.user(),
-            None => user_of(part!(self.0, res)),
-        }
+    /// Who has made it. In the kernel that is often rdma_cm, on behalf of another module.
+    pub(crate) fn maker(self) -> User {
+        user_of(part!(self.0, res))
     }
 
     /// The signal that its process is dying of or has died of, if any.
@@ -95,7 +90,7 @@ impl<'a, D: Brand> Qp<'a, D> {
     /// Its send CQ and its receive CQ. Each end of XRC lacks one or both.
     pub(crate) fn cqs(self) -> [Option<Cq<'a, D>>; 2] {
         [read!(self.0, send_cq), read!(self.0, recv_cq)]
-            // SAFETY: A QP holds a use count on its CQs.
+            // SAFETY: A QP holds a use count on its CQs, and the core frees none that is in use.
             .map(|cq| (!cq.is_null()).then(|| unsafe { Cq::from_raw(cq) }))
     }
 
@@ -124,6 +119,29 @@ impl<'a, D: Brand> Qp<'a, D> {
     }
 }
 
+impl<D: Brand> Listed<'_, Qps, D> {
+    /// The context that has had the QP open longest, if it is the receiving end of XRC.
+    ///
+    /// Such a QP belongs to the kernel, and each process that uses it has a handle.
+    pub(crate) fn context_of_oldest_handle(self) -> Option<u32> {
+        kernel::static_assert!(offset_of!(sys::ib_uqp_object, uevent.uobject) == 0);
+        let qp = self.object().0;
+        let handles = part!(qp, open_list);
+        // SAFETY: The core sets a QP's device first of all, and has initialised its lock. A handle
+        // leaves the list under that lock before uverbs destroys its uobject, and no driver can
+        // refuse that.
+        unsafe {
+            part!(Live::new(read!(qp, device)), qp_open_list_lock).with_irqsave(|| {
+                // Any other QP's list stays zero. The oldest handle is the last.
+                let oldest = Some(read!(handles, prev))
+                    .filter(|&link| !link.is_null() && link != handles.as_ptr())?;
+                let handle = Live::new(container_of!(oldest, sys::ib_qp, open_list));
+                context_id(read!(handle, uobject).cast())
+            })
+        }
+    }
+}
+
 /// QPs as a [`Kind`].
 pub(crate) enum Qps {}
 
@@ -137,38 +155,6 @@ unsafe impl Kind for Qps {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        kernel::static_assert!(offset_of!(sys::ib_uqp_object, uevent.uobject) == 0);
-        read!(raw, uobject).cast()
-    }
-
-    // The receiving end of XRC belongs to the kernel, and each process that uses it has a handle.
-    fn with_uobject<R>(
-        raw: Live<'_, Self::Raw>,
-        look: impl FnOnce(*mut sys::ib_uobject) -> R,
-    ) -> R {
-        if read!(raw, qp_type) != sys::IB_QPT_XRC_TGT {
-            return look(Self::uobject(raw));
-        }
-        let handles = part!(raw, open_list);
-        // SAFETY: The core sets a QP's device first of all, and has initialised its lock. A handle
-        // leaves the list under that lock, before it or its uobject is freed.
-        unsafe {
-            part!(Live::new(read!(raw, device)), qp_open_list_lock).with_irqsave(|| {
-                // The list is still zero just after the QP is made. Its oldest handle is the last.
-                let oldest = read!(handles, prev);
-                if oldest.is_null() || oldest == handles.as_ptr() {
-                    return look(core::ptr::null_mut());
-                }
-                look(Self::uobject(Live::new(container_of!(
-                    oldest,
-                    sys::ib_qp,
-                    open_list
-                ))))
-            })
-        }
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Qp<'a, D> {

@@ -15,6 +15,7 @@ use crate::base::{
 };
 use crate::diag::{
     errno::Errno,
+    fault::User,
     refusal::{
         memory::{Registration, Span},
         sizes::{QpSize, QueueSize},
@@ -107,13 +108,13 @@ pub(crate) enum Refuser {
 
 /// Finds out why a `modify_qp` was refused. It does not sleep.
 pub(crate) fn refused_modify<D: Driver>(
-    qp: Qp<'_, D>,
+    (qp, user): (Qp<'_, D>, User),
     (change, attr): (&Modification, Live<'_, sys::ib_qp_attr>),
     refuser: Refuser,
     error: Error,
 ) -> Refusal {
     let Modification { mask, settings, .. } = *change;
-    let mut refusal = Refusal::new(VerbName::ModifyQp, errno(error), qp.user());
+    let mut refusal = Refusal::new(VerbName::ModifyQp, errno(error), user);
     refusal.fault.qpn = Some(qp.number());
     (refusal.fault.peer, refusal.fault.peer_qpn) = (settings.dgid(), settings.dest_qpn);
     match refuser {

@@ -7,12 +7,11 @@ use core::{marker::PhantomData, ops::ControlFlow};
 use kernel::{
     bindings::{xa_find, xa_get_mark, xa_lock, xa_unlock, xarray, XA_PRESENT},
     error::from_err_ptr,
-    prelude::*,
 };
 
 use super::device::{Brand, Device, Registered};
 use crate::base::{
-    live::{part, read, Live},
+    live::{read, Live},
     process,
     rcu::Rcu,
 };
@@ -24,8 +23,7 @@ use crate::sys;
 /// # Safety
 ///
 /// Each restrack entry of type `TYPE` must lie in a `Raw`, at the offset `ENTRY`. `device` must
-/// return the object's own. For a listed object, `with_uobject` must lend null, or a uobject that
-/// stays for the length of `look`.
+/// return the object's own.
 pub(crate) unsafe trait Kind: 'static {
     /// The core's structure.
     type Raw;
@@ -41,17 +39,6 @@ pub(crate) unsafe trait Kind: 'static {
 
     /// The object's device.
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device;
-
-    /// What ties the object to a process's context, or null.
-    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject;
-
-    /// Lends the uobject of the context that the object counts under, which is usually its own.
-    fn with_uobject<R>(
-        raw: Live<'_, Self::Raw>,
-        look: impl FnOnce(*mut sys::ib_uobject) -> R,
-    ) -> R {
-        look(Self::uobject(raw))
-    }
 
     /// # Safety
     ///
@@ -73,12 +60,17 @@ pub(crate) fn user_of(entry: Live<'_, sys::rdma_restrack_entry>) -> User {
             // SAFETY: The entry holds a reference, and the last one's end frees a task through RCU.
             user = unsafe { process::user_of(task) };
         } else if !name.is_null() {
-            // SAFETY: It is the name of the module that has made the object, and so is still there.
-            let name = unsafe { CStr::from_char_ptr(name) }.to_bytes();
-            user.name
-                .iter_mut()
-                .zip(name)
-                .for_each(|(to, from)| *to = *from);
+            // The name lies in the module that has made the object. That may have been unloaded, if
+            // the driver refused to destroy the object.
+            for (offset, to) in user.name.iter_mut().enumerate() {
+                let from = name.wrapping_add(offset).cast();
+                // SAFETY: It takes any address, and writes one byte.
+                let error =
+                    unsafe { sys::copy_from_kernel_nofault((&raw mut *to).cast(), from, 1) };
+                if error != 0 || *to == 0 {
+                    break;
+                }
+            }
         }
         user
     })
@@ -176,17 +168,6 @@ impl<'a, K: Kind, D: Brand> Listed<'a, K, D> {
         // SAFETY: A restrack entry holds a reference on its task.
         let pid = (!task.is_null()).then(|| unsafe { sys::rdma_dfx_task_tgid_vnr(task) })?;
         u32::try_from(pid).ok().filter(|&pid| pid != 0)
-    }
-
-    /// The core's number for the context that owns it.
-    pub(crate) fn context_id(self) -> Option<u32> {
-        K::with_uobject(self.0, |uobject| {
-            // SAFETY: By the contract of `Kind`. uverbs unlists an object before its uobject goes.
-            let uobject = unsafe { Live::nullable(uobject) }?;
-            // SAFETY: It destroys a context after all of its uobjects.
-            let context = unsafe { Live::nullable(read!(uobject, context)) }?;
-            id_of(part!(context, res))
-        })
     }
 }
 

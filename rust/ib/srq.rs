@@ -6,7 +6,6 @@ use core::{marker::PhantomData, mem::offset_of};
 
 use super::{
     device::Brand,
-    pd::Pd,
     restrack::{id_of, Kind},
 };
 use crate::base::live::{part, read, Live};
@@ -40,11 +39,9 @@ impl<'a, D: Brand> Srq<'a, D> {
         id_of(part!(self.0, res))
     }
 
-    /// Its PD. It is `None` only if the core has set none.
-    pub(crate) fn pd(self) -> Option<Pd<'a, D>> {
-        let pd = read!(self.0, pd);
-        // SAFETY: An SRQ holds a use count on its PD.
-        (!pd.is_null()).then(|| unsafe { Pd::from_raw(pd) })
+    /// The address of its PD, which a kernel user may have freed.
+    pub(crate) fn pd_address(self) -> usize {
+        read!(self.0, pd).addr()
     }
 }
 
@@ -61,11 +58,6 @@ unsafe impl Kind for Srqs {
 
     fn device(raw: Live<'_, Self::Raw>) -> *mut sys::ib_device {
         read!(raw, device)
-    }
-
-    fn uobject(raw: Live<'_, Self::Raw>) -> *mut sys::ib_uobject {
-        kernel::static_assert!(offset_of!(sys::ib_usrq_object, uevent.uobject) == 0);
-        read!(raw, uobject).cast()
     }
 
     unsafe fn wrap<'a, D: Brand>(raw: *const Self::Raw) -> Srq<'a, D> {

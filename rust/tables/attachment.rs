@@ -11,6 +11,7 @@ use super::{
     cqs::DeviceCqs,
     mrs::DeviceMrs,
     observer::{Observer, Owner},
+    owners::{user_of_qp, DeviceOwners},
     qps::DeviceQps,
 };
 use crate::base::{live::Live, map::AddressMap, rcu::Rcu};
@@ -49,6 +50,8 @@ pub(crate) struct Attachment<O: Observer> {
     pub(crate) qps: DeviceQps<O::Driver, O::Watch>,
     #[pin]
     pub(crate) cqs: DeviceCqs,
+    #[pin]
+    pub(crate) owners: DeviceOwners,
     #[pin]
     pub(crate) events: DeviceEvents,
     /// It stays empty unless the driver is generic.
@@ -219,7 +222,7 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         };
         device.find::<Qps>(qpn, |qp| {
             // A process can give its connection the number of anybody's QP.
-            if qp.object().user().pid == ends.user.pid {
+            if qp.object().maker().pid == ends.user.pid {
                 self.observer.connection_changed(qp.object(), outcome);
             }
         });
@@ -247,7 +250,8 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         let qp = unsafe { Qp::<O::Driver>::from_raw(qp.as_ptr()) };
         let change = Modification::new(qp, attr, mask);
         self.observer.modify_returned(qp, &change, Err(error));
-        if let Some(fault) = refused_modify(qp, (&change, attr), Refuser::Core, error).into_fault()
+        if let Some(fault) =
+            refused_modify((qp, user_of_qp(qp)), (&change, attr), Refuser::Core, error).into_fault()
         {
             self.observer.fault(qp.device().any(), &fault);
         }
@@ -257,6 +261,7 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
         // These come first, while we still hear of each object's end.
         self.qps.close();
         self.cqs.close();
+        self.owners.close();
         // SAFETY: `attach` has opened the events, and these are the ops that the device had.
         unsafe {
             self.events.close();

@@ -8,4 +8,5 @@ pub(crate) mod counters;
 pub(crate) mod cqs;
 pub(crate) mod mrs;
 pub(crate) mod observer;
+pub(crate) mod owners;
 pub(crate) mod qps;

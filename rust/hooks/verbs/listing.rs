@@ -8,7 +8,7 @@ use crate::ib::{
     device::AnyDriver,
     driver::{is_generic, pd_name},
     mr::Mrs,
-    pd::Pds,
+    pd::{Pd, Pds},
     restrack::{Kind, Listed},
 };
 use crate::probe::{
@@ -83,9 +83,11 @@ unsafe fn listed<O: Observer>(call: Succeeded<'_>) {
             .access
             .or((!listed.is_user()).then_some(Access::NONE))
         {
+            // SAFETY: Whoever has asked for the MR still holds its PD.
+            let pd = unsafe { Pd::<O::Driver>::nullable((*listed.as_ptr()).pd) };
             let facts = MrFacts {
                 mrn: listed.id(),
-                pdn: mr.pd().map_or(0, pd_name),
+                pdn: pd.map_or(0, pd_name),
                 len: settings.len.unwrap_or(0),
             };
             attachment

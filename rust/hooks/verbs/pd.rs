@@ -8,6 +8,7 @@ use crate::base::live::read;
 use crate::diag::refusal::VerbName;
 use crate::hooks::call::{asker, forward, Call};
 use crate::ib::{
+    context::context_id,
     driver::{pd_name, Driver},
     pd::Pd,
 };
@@ -28,8 +29,12 @@ pub(super) unsafe extern "C" fn alloc_pd<O: Observer>(
     let ret = forward(op, |op| unsafe { op(raw, udata) });
     match to_result(ret) {
         Ok(()) => {
-            // SAFETY: The driver has made it, and no one can destroy it before the core has it.
-            let pdn = O::Driver::pd_number(unsafe { Pd::from_raw(raw) });
+            // SAFETY: The driver has made it, and no one can destroy it before the core has it. Its
+            // uobject, if it has one, is the one that uverbs is setting up.
+            let (pd, context) = unsafe { (Pd::from_raw(raw), context_id((*raw).uobject)) };
+            call.attachment()
+                .inspect(|it| it.owners.add_pd(pd, context));
+            let pdn = O::Driver::pd_number(pd);
             pdn.inspect(|&pdn| call.report(Verb::AllocPd { pdn }));
         }
         Err(error) => {
@@ -56,6 +61,7 @@ pub(super) unsafe extern "C" fn dealloc_pd<O: Observer>(
     // SAFETY: This is the call that the core meant to make.
     let ret = forward(op, |op| unsafe { op(raw, udata) });
     if ret == 0 {
+        call.attachment().inspect(|it| it.owners.remove(raw.addr()));
         call.report(Verb::DeallocPd { pdn });
     }
     ret

@@ -10,11 +10,15 @@ use crate::hooks::call::{asker, forward, Call};
 use crate::ib::{
     driver::pd_name,
     modify::Modification,
+    pd::Pd,
     qp::Qp,
     requests::{self, Refuser},
 };
 use crate::sys::{self, ib_qp, ib_udata};
-use crate::tables::observer::{NewQp, Observer, Parting, Verb};
+use crate::tables::{
+    observer::{NewQp, Observer, Parting, Verb},
+    owners::user_of_qp,
+};
 
 /// # Safety
 ///
@@ -41,11 +45,13 @@ pub(super) unsafe extern "C" fn create_qp<O: Observer>(
     // SAFETY: The driver has made it, and no one can destroy it before the core has it.
     let qp = unsafe { Qp::from_raw(raw) };
     if let Some(attachment) = call.attachment().filter(|_| qp.is_tracked()) {
+        // SAFETY: Whoever asks for a QP holds its PD.
+        let pd = unsafe { Pd::<O::Driver>::nullable((*raw).pd) };
         attachment.watch_qp(qp, Some(requests::qp_size(asked)));
         call.report(Verb::CreateQp(NewQp {
             qpn: qp.number(),
             transport: qp.transport(),
-            pdn: qp.pd().map_or(0, pd_name),
+            pdn: pd.map_or(0, pd_name),
         }));
     }
     ret
@@ -91,7 +97,7 @@ pub(super) unsafe extern "C" fn modify_qp<O: Observer>(
     match to_result(ret) {
         Ok(()) => call.report_fault(abandonment),
         Err(error) => call.report_refusal(requests::refused_modify(
-            qp,
+            (qp, user_of_qp(qp)),
             (&change, asked),
             Refuser::Driver,
             error,

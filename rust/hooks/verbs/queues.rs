@@ -7,7 +7,9 @@ use kernel::{error::to_result, prelude::*};
 use crate::base::live::{part, read, Live};
 use crate::diag::refusal::{sizes::QueueSize, VerbName};
 use crate::hooks::call::{asker, forward, Call};
-use crate::ib::{cq::Cq, driver::Driver, requests, restrack::user_of, srq::Srq};
+use crate::ib::{
+    context::context_id, cq::Cq, driver::Driver, requests, restrack::user_of, srq::Srq,
+};
 use crate::sys::{self, ib_cq, ib_srq, ib_udata};
 use crate::tables::observer::Observer;
 
@@ -34,8 +36,12 @@ unsafe fn make_cq<O: Observer>(
             },
         );
     } else if let Some(attachment) = call.attachment() {
-        // SAFETY: The driver has made it, and no one can destroy it before the core has it.
-        attachment.watch_cq(unsafe { Cq::from_raw(raw) });
+        static_assert!(core::mem::offset_of!(sys::ib_ucq_object, uevent.uobject) == 0);
+        // SAFETY: The driver has made it, and no one can destroy it before the core has it. Its
+        // uobject, if it has one, is the one that uverbs is setting up.
+        let (cq, context) = unsafe { (Cq::from_raw(raw), context_id((*raw).uobject.cast())) };
+        attachment.owners.add_cq(cq, context);
+        attachment.watch_cq(cq);
     }
     ret
 }
@@ -86,6 +92,7 @@ pub(super) unsafe extern "C" fn destroy_cq<O: Observer>(
         // SAFETY: The driver has not begun to destroy it yet.
         let cq = unsafe { Cq::<O::Driver>::from_raw(raw) };
         attachment.cqs.remove(cq);
+        attachment.owners.remove(cq.address());
     }
     let op = read!(call.driver_ops(), destroy_cq);
     // SAFETY: This is the call that the core meant to make.

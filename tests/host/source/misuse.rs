@@ -51,8 +51,8 @@ fn a_device_is_branded_without_the_check(device: Device<'_>) {
     Device::<Rxe>::from_raw(device.as_ptr()); // E0133
 }
 
-fn an_unfinished_mr_leads_to_its_pd(mr: DriverMr<'_, Rxe>) {
-    mr.pd(); // E0599
+fn a_qp_leads_to_a_pd_that_may_be_freed(qp: Qp<'_, Rxe>) {
+    qp.pd(); // E0599
 }
 
 fn an_unfinished_mr_passes_for_a_finished_one(mr: DriverMr<'_, Rxe>) {
