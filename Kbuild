@@ -40,7 +40,7 @@ $(bindings): $(src)/rust/sys/bindings.h $(src)/rust/sys/parameters FORCE
 $(obj)/rust/rdma_dfx.o: $(bindings)
 
 # scripts/module/build-module names the kernel's binaries. The source must agree with them, and the
-# module attaches only to drivers with their build IDs.
+# module works only with a core and drivers that have their build IDs.
 layouts := rust/sys/layouts.o
 build-ids := $(obj)/rust/sys/build-ids
 targets += $(layouts) rust/sys/build-ids
@@ -60,3 +60,7 @@ build-id = $(shell sed -n 's/^$(1) //p' $(build-ids))
 $(obj)/rust/rdma_dfx.o: $(build-ids)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_RXE_BUILD_ID = $(call build-id,rxe)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_HNS_BUILD_ID = $(call build-id,hns)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_CORE_BUILD_ID = $(call build-id,ib_core)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_UVERBS_BUILD_ID = $(call build-id,ib_uverbs)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_CM_BUILD_ID = $(call build-id,ib_cm)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_RDMA_CM_BUILD_ID = $(call build-id,rdma_cm)

@@ -36,7 +36,7 @@ demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest $(addprefix tests/guest/,rxe hns causes generic faults tool safety docs)
+	@scripts/vm -- pytest $(addprefix tests/guest/,rxe hns causes generic faults tool safety docs replaced)
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- scripts/tool/cargo test --release --quiet

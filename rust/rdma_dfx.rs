@@ -26,11 +26,16 @@ mod sys;
 mod diag;
 
 use attach::{client::Client, settings::Served};
+use base::proc_file::ProcFile;
 use features::{
-    closings::Closings,
-    journal::{self, Journal},
+    history::{
+        self,
+        closings::Closings,
+        journal::{self, Journal},
+    },
     monitor::Monitor,
 };
+use ib::core_build;
 use tables::observer::{GenericFor, Options};
 
 /// A device is served by the first of these that fits it.
@@ -60,6 +65,7 @@ module! {
 struct RdmaDfx {
     // They are dropped in this order.
     _client: Client,
+    _history_file: Option<ProcFile>,
     _journal: Journal,
     _closings: Option<Closings>,
 }
@@ -82,12 +88,19 @@ impl kernel::Module for RdmaDfx {
             hw_counters: given.hw_counters != 0,
             datapath: given.datapath != 0,
         };
-        let _journal = Journal::open(given.log != 0, given.history != 0)?;
-        let _closings = (given.history != 0).then(Closings::open).flatten();
+        if let Some(name) = core_build::first_replaced() {
+            pr_err!("not loading: {name} {}\n", core_build::MISMATCH);
+            return Err(ENODEV);
+        }
+        let has_history = given.history != 0;
+        let _journal = Journal::open(given.log != 0, has_history)?;
+        let _closings = has_history.then(Closings::open).transpose()?;
+        let _history_file = has_history.then(history::file::create).transpose()?;
         // SAFETY: Nothing can fail after this, and the module's exit drops `Self`.
         let _client = unsafe { Client::register(module, DRIVERS, options, journal::submit_stray) }?;
         Ok(Self {
             _client,
+            _history_file,
             _journal,
             _closings,
         })

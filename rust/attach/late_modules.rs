@@ -4,10 +4,12 @@
 
 use kernel::{container_of, error::to_result, new_mutex, prelude::*, sync::Mutex, types::Opaque};
 
+use crate::base::module::Module;
 use crate::hooks::{
     cm::connections,
     verbs::{cq_errors, refused_requests},
 };
+use crate::ib::core_build;
 use crate::probe::{
     error::AttachError,
     on_return::{ReturnProbe, ReturnProbes},
@@ -41,12 +43,14 @@ struct State {
 impl State {
     /// Brings the probes of the chosen modules in line with whether those may be loaded.
     fn update(&self, is_chosen: impl Fn(&str) -> bool, may_be_loaded: bool) {
+        // Each of them works with the others' structures, so one of another build rules all out.
+        let may_probe = may_be_loaded && core_build::first_replaced().is_none();
         let mut set = self.set.lock();
         let all = LATE_MODULES.iter().zip(set.iter_mut());
         for (&(module, probes, loss), set) in all.filter(|(it, _)| is_chosen(it.0)) {
             if !may_be_loaded {
                 *set = None;
-            } else if set.is_none() {
+            } else if may_probe && set.is_none() {
                 // SAFETY: Each table's handlers fit its functions, and `LateModules` drops the set.
                 match unsafe { ReturnProbes::set(probes) } {
                     Ok(probes) => *set = Some(probes),
@@ -112,15 +116,19 @@ unsafe extern "C" fn module_changed(
     module: *mut c_void,
 ) -> c_int {
     // SAFETY: By the contract. The loader passes the module that changes, and holds it.
-    let (state, name) = unsafe {
+    let (state, module) = unsafe {
         let state = &*container_of!(Opaque::cast_from(notifier), State, notifier);
-        (
-            state,
-            CStr::from_char_ptr(sys::rdma_dfx_module_name(module.cast())),
-        )
+        (state, Module::from_raw(module.cast()))
     };
-    let is_chosen = |module: &str| module.as_bytes() == name.to_bytes();
+    let name = module.name();
+    let is_chosen = |other: &str| other.as_bytes() == name.to_bytes();
     match change as u32 {
+        sys::MODULE_STATE_LIVE if core_build::is_replaced(module) => {
+            pr_err!(
+                "left alone, and its faults go unreported: {name} {}\n",
+                core_build::MISMATCH
+            );
+        }
         sys::MODULE_STATE_LIVE => state.update(is_chosen, true),
         sys::MODULE_STATE_GOING => state.update(is_chosen, false),
         _ => {}

@@ -2,6 +2,8 @@
 
 //! Clocks.
 
+use kernel::time::{BootTime, ClockSource};
+
 use super::shared::Shared;
 use crate::sys;
 
@@ -48,6 +50,11 @@ pub(crate) fn ticks_to_ms(ticks: u64) -> u64 {
 /// The milliseconds since some moment in the past, to the tick.
 pub(crate) fn milliseconds() -> u64 {
     ticks_to_ms(Tick::now().0)
+}
+
+/// The milliseconds since the boot, with the time that the machine was suspended.
+pub(crate) fn boot_milliseconds() -> u64 {
+    BootTime::ktime_get().unsigned_abs() / 1_000_000
 }
 
 /// The seconds since 1970.

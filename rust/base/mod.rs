@@ -8,6 +8,8 @@ pub(crate) mod global;
 pub(crate) mod irq_lock;
 pub(crate) mod live;
 pub(crate) mod map;
+pub(crate) mod module;
+pub(crate) mod proc_file;
 pub(crate) mod process;
 pub(crate) mod rcu;
 pub(crate) mod shared;

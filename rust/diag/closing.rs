@@ -10,46 +10,63 @@ use super::{
     quoting::{OrDash, Quoted},
 };
 
-/// A connected QP that is being destroyed or reset. That is no fault, as every program does it.
-pub struct Closing {
-    /// The milliseconds since 1970. A fault's seconds cannot tell which of two ends went first.
-    pub time_ms: i64,
+/// What the notes of one process on one device have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Closer {
+    pub user: User,
+    /// What the process is dying of.
+    pub signal: Option<u32>,
     /// The device's name, up to the first NUL.
     pub device: [u8; 64],
-    pub user: User,
-    pub qpn: u32,
-    pub peer: Gid,
-    pub peer_qpn: Option<u32>,
-    /// What its process is dying of.
-    pub signal: Option<u32>,
-    /// How long ago it has left for ERR, if we saw that.
-    pub err_ms: Option<u64>,
 }
 
-impl Closing {
+/// A connected QP that is being destroyed or reset. That is no fault, as every program does it.
+#[derive(Clone, Copy)]
+pub struct ClosedQp {
+    /// The milliseconds since 1970. A fault's seconds cannot tell which of two ends went first.
+    pub time_ms: i64,
+    pub qpn: u32,
+    pub peer: Option<Gid>,
+    /// The peer's address on InfiniBand, where it need have no other.
+    pub dlid: Option<u16>,
+    pub peer_qpn: Option<u32>,
+    /// How long ago it has left for ERR, if we saw that.
+    pub err_ms: Option<u64>,
+    /// For how long we have known it.
+    pub lived_ms: u64,
+}
+
+/// The line of one note.
+pub struct Closing<'a>(pub &'a Closer, pub &'a ClosedQp);
+
+impl Closing<'_> {
     /// No line is longer, even if every byte of its names is escaped.
-    pub const LONGEST: usize = 640;
+    pub const LONGEST: usize = 704;
 
     /// How each line begins.
     pub const MARK: &'static str = "dfx_qp_closed: ";
 }
 
-impl Display for Closing {
+impl Display for Closing<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self(closer, qp) = self;
         write!(
             f,
-            "{}time={} ms={} dev={} pid={} comm={} qpn={} peer={} peer_qpn={} signal={} err_ms={}",
+            "{}time={} ms={} dev={} pid={} comm={} qpn={} peer={} peer_qpn={} signal={} err_ms={} \
+             dlid={} lived_ms={}",
             Self::MARK,
-            self.time_ms / 1000,
-            self.time_ms % 1000,
-            Quoted::until_nul(&self.device),
-            OrDash(self.user.pid),
-            Quoted::until_nul(&self.user.name),
-            self.qpn,
-            self.peer,
-            OrDash(self.peer_qpn),
-            OrDash(self.signal),
-            OrDash(self.err_ms),
+            qp.time_ms / 1000,
+            qp.time_ms % 1000,
+            Quoted::until_nul(&closer.device),
+            OrDash(closer.user.pid),
+            Quoted::until_nul(&closer.user.name),
+            qp.qpn,
+            OrDash(qp.peer),
+            OrDash(qp.peer_qpn),
+            OrDash(closer.signal),
+            OrDash(qp.err_ms),
+            OrDash(qp.dlid),
+            qp.lived_ms,
         )
     }
 }

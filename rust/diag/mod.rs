@@ -18,6 +18,7 @@ pub mod errno;
 pub mod evidence;
 pub mod fault;
 pub mod field;
+pub mod history;
 #[cfg(any(hns, not(MODULE)))]
 pub mod hns;
 pub mod mad;

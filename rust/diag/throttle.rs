@@ -4,10 +4,12 @@
 //!
 //! A fault is charged to its source, to its user and to everyone, and is shown while all three are
 //! in credit. Credit comes back only in pauses, so a loop gets its burst and then nothing more.
+//! The shared accounts are kept for each lane, so the QPs that a dead port fails cannot use up the
+//! credit of the port's own fault.
 
 use core::ops::DerefMut;
 
-use super::fault::{Fault, FaultKind};
+use super::fault::{Entry, Fault, FaultKind};
 
 /// How many faults are shown in a row.
 pub struct Bursts {
@@ -29,7 +31,7 @@ impl Shares {
     }
 }
 
-/// The most that one storm can take is less than the history of one CPU holds.
+/// One lane's storm takes less than the tracefs instance holds for one CPU.
 pub const HISTORY: Bursts = Bursts {
     source: 128,
     user: Shares::new(320, 448),
@@ -47,14 +49,70 @@ pub const LOG: Bursts = Bursts {
 const SOURCE_PAUSE_MS: u64 = 60_000;
 const SHARED_PAUSE_MS: u64 = 500;
 
+/// The most faults that storms in all lanes can put into the history in a row.
+pub const WORST_STORM: usize = LANES * HISTORY.everyone.all as usize;
+
+/// A group of faults that compete for credit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lane {
+    /// A port's or a device's, which can fail every QP.
+    Device,
+    /// A CQ's, which can fail every QP that uses it.
+    Cq,
+    /// Those that healthy programs cause.
+    Routine,
+    Other,
+}
+
+const LANES: usize = Lane::Other as usize + 1;
+
+impl Lane {
+    fn of(fault: &Fault) -> Self {
+        match fault.kind {
+            FaultKind::Device => Self::Device,
+            FaultKind::CqOverflow | FaultKind::CqError => Self::Cq,
+            _ if fault.is_routine => Self::Routine,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Who has caused a fault. A process goes by its id alone, since it can change its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Process(u32),
+    /// A module that uses RDMA, or a device, with the start of its name.
+    Named([u8; 32]),
+}
+
 /// Faults with the same source tell the same story.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Source {
-    pid: Option<u32>,
-    /// Only the kernel's users go by name, since a process can change its own.
-    name: Option<[u8; 32]>,
+    origin: Origin,
+    lane: Lane,
     words: (FaultKind, Option<&'static str>, Option<&'static str>),
 }
+
+impl Source {
+    /// The source of a fault.
+    pub fn of(Entry { device, fault, .. }: &Entry) -> Self {
+        let lane = Lane::of(fault);
+        let origin = match (fault.user.pid, device.first_chunk()) {
+            (Some(pid), _) => Origin::Process(pid),
+            (None, Some(name)) if lane == Lane::Device => Origin::Named(*name),
+            (None, _) => Origin::Named(fault.user.name),
+        };
+        let words = (fault.kind, fault.cause, fault.detail);
+        Self {
+            origin,
+            lane,
+            words,
+        }
+    }
+}
+
+/// A user's id, or `None` for the kernel, in one lane.
+pub type Payer = (Option<u32>, Lane);
 
 /// What is owed by whoever has this key. The default is an account that nobody has.
 #[derive(Clone, Copy)]
@@ -100,13 +158,13 @@ pub struct Throttle<S, U> {
     bursts: Bursts,
     sources: S,
     users: U,
-    everyone: Account<()>,
+    everyone: [Account<()>; LANES],
 }
 
 impl<S, U> Throttle<S, U>
 where
     S: DerefMut<Target = [Account<Source>]>,
-    U: DerefMut<Target = [Account<Option<u32>>]>,
+    U: DerefMut<Target = [Account<Payer>]>,
 {
     /// Starts with full credit.
     pub fn new(bursts: Bursts, sources: S, users: U) -> Self {
@@ -114,20 +172,17 @@ where
             bursts,
             sources,
             users,
-            everyone: Account::default(),
+            everyone: Default::default(),
         }
     }
 
     /// Charges a fault, and says whether it is to be shown.
-    pub fn admits(&mut self, fault: &Fault, now_ms: u64) -> bool {
-        let source = Source {
-            pid: fault.user.pid,
-            name: fault.user.pid.is_none().then_some(fault.user.name),
-            words: (fault.kind, fault.cause, fault.detail),
-        };
-        let (Some(source), Some(user)) = (
+    pub fn admits(&mut self, entry: &Entry, now_ms: u64) -> bool {
+        let source = Source::of(entry);
+        let (Some(source), Some(user), Some(everyone)) = (
             Account::among(&mut self.sources, source),
-            Account::among(&mut self.users, fault.user.uid),
+            Account::among(&mut self.users, (entry.fault.user.uid, source.lane)),
+            self.everyone.get_mut(source.lane as usize),
         ) else {
             return false;
         };
@@ -136,12 +191,13 @@ where
             0 => shares.all,
             _ => shares.repeats,
         };
-        // What one account refuses never reaches the next, which so has a pause.
+        // A fault that one account refuses is not charged to the next, so one loop cannot keep
+        // the shared accounts from recovering.
         let is_shown = repeats < self.bursts.source
             && user.owed_at(now_ms, SHARED_PAUSE_MS) < share(&self.bursts.user)
-            && self.everyone.owed_at(now_ms, SHARED_PAUSE_MS) < share(&self.bursts.everyone);
+            && everyone.owed_at(now_ms, SHARED_PAUSE_MS) < share(&self.bursts.everyone);
         if is_shown {
-            for owed in [&mut source.owed, &mut user.owed, &mut self.everyone.owed] {
+            for owed in [&mut source.owed, &mut user.owed, &mut everyone.owed] {
                 *owed = owed.saturating_add(1);
             }
         }

@@ -7,10 +7,9 @@
 
 mod attributes;
 pub(crate) mod backend;
-pub(crate) mod closings;
 pub(crate) mod drops;
 pub(crate) mod failure;
-pub(crate) mod journal;
+pub(crate) mod history;
 mod lifecycle;
 pub(crate) mod monitor;
 mod observer;

@@ -4,7 +4,7 @@
 
 use kernel::prelude::*;
 
-use super::{backend::Backend, journal, totals::Censuses, watch::QpWatch};
+use super::{backend::Backend, history::journal, totals::Censuses, watch::QpWatch};
 use crate::base::{rcu::Rcu, shared::Shared};
 use crate::diag::{
     counts::{Count, QpCounts, Sight, DEVICE_SLOTS},

@@ -5,8 +5,8 @@
 use kernel::prelude::*;
 
 use super::{
-    attributes, backend::Backend, closings, failure, lifecycle, monitor::Monitor, qp_faults,
-    watch::QpWatch,
+    attributes, backend::Backend, failure, history::closings, lifecycle, monitor::Monitor,
+    qp_faults, watch::QpWatch,
 };
 use crate::base::rcu::Rcu;
 use crate::diag::{

@@ -100,7 +100,7 @@ impl<T> QpWatch<T> {
     }
 
     /// The milliseconds since it left for ERR, if we saw that.
-    pub(super) fn err_ms(&self) -> Option<u64> {
+    pub(crate) fn err_ms(&self) -> Option<u64> {
         let seen = self.failure().as_ref()?.seen?;
         Some(seen.tick.elapsed_ms())
     }

@@ -3,13 +3,14 @@
 //! Recognising a device's driver, and proving that it is the one that we were built for.
 
 use super::{
+    core_build::MISMATCH,
     device::{Brand, Device},
     mr::{DriverMr, Mr},
     pd::Pd,
     qp::Qp,
     srq::Srq,
 };
-use crate::base::live::{read, Live};
+use crate::base::{live::read, module::Module};
 use crate::diag::{mr_settings::Extent, refusal::sizes::Limits, verbs::QpState};
 use crate::sys;
 
@@ -127,31 +128,14 @@ impl Build {
             return Err("has other structure sizes than the source that rdma_dfx was built from");
         }
         match self.build_id {
-            Some(hex) if !hex.is_empty() && !has_build_id(device, hex) => {
-                Err("has another build ID than the one that rdma_dfx was built for")
-            }
+            Some(hex) if !hex.is_empty() && !has_build_id(device, hex) => Err(MISMATCH),
             _ => Ok(()),
         }
     }
 }
 
 fn has_build_id(device: Device<'_>, hex: &str) -> bool {
-    type BuildId = [u8; sys::RDMA_DFX_BUILD_ID_SIZE as usize];
-
     let module = read!(device.ops(), owner);
-    if module.is_null() {
-        return false;
-    }
-    // SAFETY: A driver stays loaded while it has a device. The helper returns null or the place
-    // of a whole ID in the driver's memory.
-    let running = unsafe { Live::<BuildId>::nullable(sys::rdma_dfx_build_id(module).cast()) };
-    running.is_some_and(|running| {
-        let digits = running
-            .get()
-            .into_iter()
-            .flat_map(|byte| [byte >> 4, byte & 0xf]);
-        digits
-            .map(|digit| char::from_digit(digit.into(), 16))
-            .eq(hex.chars().map(Some))
-    })
+    // SAFETY: A driver stays loaded while it has a device.
+    !module.is_null() && unsafe { Module::from_raw(module) }.has_build_id(hex)
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The events of faults, and the tracefs instance that keeps them.
+//! The events of faults, and the tracefs instance that has a copy of them.
 //!
 //! The events are not enabled there, and we write to it ourselves. While any event is enabled, the
 //! tracing core notes task names at every context switch and wake-up on the machine.
@@ -25,7 +25,7 @@ const SYSTEM: &CStr = c"rdma_dfx";
 pub(crate) struct History {
     faults: *mut trace_event_file,
     suppressed: *mut trace_event_file,
-    _instance: TraceInstance,
+    instance: TraceInstance,
 }
 
 // SAFETY: Any thread may write an event.
@@ -36,7 +36,7 @@ unsafe impl Sync for History {}
 impl History {
     /// The pages of each CPU's ring come to at most `bytes`.
     pub(crate) fn open(bytes: usize) -> Result<Self> {
-        let _instance = TraceInstance::open(SYSTEM, SYSTEM, bytes)?;
+        let instance = TraceInstance::open(SYSTEM, SYSTEM, bytes)?;
         // SAFETY: The strings are only compared. The reference is given back because it would pin
         // our module.
         let file = |event: &CStr| unsafe {
@@ -51,8 +51,13 @@ impl History {
         Ok(Self {
             faults: file(c"dfx_fault")?,
             suppressed: file(c"dfx_suppressed")?,
-            _instance,
+            instance,
         })
+    }
+
+    /// Calls [`TraceInstance::was_emptied`].
+    pub(crate) fn was_emptied(&self) -> bool {
+        self.instance.was_emptied()
     }
 }
 

@@ -9,6 +9,7 @@
 pub(crate) mod attributes;
 pub(crate) mod cm_id;
 pub(crate) mod context;
+pub(crate) mod core_build;
 pub(crate) mod cq;
 pub(crate) mod device;
 pub(crate) mod driver;

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Listening to the tracepoints of a module that comes and goes, without holding it.
+//! Listening to the tracepoints of a module of the core that comes and goes, without holding it.
 
 use core::ptr;
 
 use kernel::{container_of, error::to_result, prelude::*, types::Opaque};
 
-use crate::base::shared::Shared;
+use crate::base::{module::Module, shared::Shared};
+use crate::ib::core_build;
 use crate::sys::{self, notifier_block};
 
 /// A tracepoint's name, and what gives the address of the function that listens to it.
@@ -131,6 +132,12 @@ impl Drop for Listening {
     }
 }
 
+/// Whether a module and the rest of the core have the layouts that the listeners expect.
+fn is_as_checked(module: Module<'_>) -> bool {
+    // A module that is only coming cannot be found by its name yet.
+    !core_build::is_replaced(module) && core_build::first_replaced().is_none()
+}
+
 /// # Safety
 ///
 /// Only the tracepoint core may call it, for the notifier of a [`State`].
@@ -144,12 +151,12 @@ unsafe extern "C" fn module_changed(
     unsafe {
         let state = &*container_of!(Opaque::cast_from(notifier), State, notifier);
         let module = (*entry.cast::<sys::tp_module>()).mod_;
-        let name = CStr::from_char_ptr(sys::rdma_dfx_module_name(module))
-            .to_str()
-            .ok();
+        let name = Module::from_raw(module).name().to_str().ok();
         match change as u32 {
             _ if name != state.wanted.module => {}
-            sys::MODULE_STATE_COMING => state.start(module),
+            sys::MODULE_STATE_COMING if is_as_checked(Module::from_raw(module)) => {
+                state.start(module)
+            }
             sys::MODULE_STATE_GOING => state.stop(module),
             _ => {}
         }

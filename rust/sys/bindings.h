@@ -3,6 +3,7 @@
 
 #include <linux/kprobes.h>
 #include <linux/kthread.h>
+#include <linux/proc_fs.h>
 #include <linux/trace.h>
 #include <linux/trace_events.h>
 #include <rdma/ib_cache.h>

@@ -95,6 +95,34 @@ const char *rdma_dfx_module_name(const struct module *module)
 	return module->name;
 }
 
+/*
+ * find_module() is not exported, but each module has a folder in sysfs beside
+ * ours. Unloading waits for the folder's last user before it frees anything.
+ */
+struct module *rdma_dfx_hold_module(const char *name)
+{
+	struct kobject *folder = kset_find_obj(THIS_MODULE->mkobj.kobj.kset, name);
+	struct module *module;
+
+	if (!folder)
+		return NULL;
+	/* Code that is built in can have a folder too. */
+	module = container_of(folder, struct module_kobject, kobj)->mod;
+	if (!module)
+		kobject_put(folder);
+	return module;
+}
+
+void rdma_dfx_let_go_of_module(struct module *module)
+{
+	kobject_put(&module->mkobj.kobj);
+}
+
+bool rdma_dfx_opened_by_network_admin(const struct seq_file *file)
+{
+	return file_ns_capable(file->file, &init_user_ns, CAP_NET_ADMIN);
+}
+
 /* The task may be dead. A process goes by the name of its first thread, while it has that. */
 void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[TASK_COMM_LEN])
 {

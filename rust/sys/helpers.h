@@ -5,6 +5,7 @@
 #include <linux/ftrace.h>
 #include <linux/kprobes.h>
 #include <linux/module.h>
+#include <linux/seq_file.h>
 #include <net/netlink.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
@@ -48,9 +49,13 @@ void rdma_dfx_keep_fault(struct trace_event_file *file, s64 time, u32 pid, u32 q
 void rdma_dfx_keep_suppressed(struct trace_event_file *file, s64 time, u64 faults);
 
 int rdma_dfx_resize_instance(struct trace_array *instance, unsigned long bytes);
+u64 rdma_dfx_instance_emptied_at(const struct trace_array *instance);
 struct tracepoint *rdma_dfx_find_tracepoint(const struct module *module, const char *name);
 void rdma_dfx_synchronize_tracepoints(void);
 const char *rdma_dfx_module_name(const struct module *module);
+struct module *rdma_dfx_hold_module(const char *name);
+void rdma_dfx_let_go_of_module(struct module *module);
+bool rdma_dfx_opened_by_network_admin(const struct seq_file *file);
 
 void rdma_dfx_identify(struct task_struct *task, u32 *pid, u32 *uid, char name[TASK_COMM_LEN]);
 bool rdma_dfx_fatal_signal_pending(void);

@@ -23,7 +23,7 @@ module_param_named(log, rdma_dfx_options.log, byte, 0444);
 MODULE_PARM_DESC(log, "Write each fault to the kernel log (default: 1)");
 
 module_param_named(history, rdma_dfx_options.history, byte, 0444);
-MODULE_PARM_DESC(history, "Keep the faults in the tracefs instance rdma_dfx (default: 1)");
+MODULE_PARM_DESC(history, "Keep faults and closed QPs in /proc/driver/rdma_dfx and tracefs (default: 1)");
 
 module_param_named(generic, rdma_dfx_options.generic, byte, 0444);
 MODULE_PARM_DESC(generic, "Use the generic driver for 0: no device, 1: other drivers' (default), 2: all");

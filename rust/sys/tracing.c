@@ -17,6 +17,11 @@ int rdma_dfx_resize_instance(struct trace_array *instance, unsigned long bytes)
 	return error;
 }
 
+u64 rdma_dfx_instance_emptied_at(const struct trace_array *instance)
+{
+	return READ_ONCE(instance->array_buffer.time_start);
+}
+
 struct search {
 	const char *name;
 	struct tracepoint *found;

@@ -1,24 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """The module leaves alone a driver that is not the one it was built for."""
 
-import lzma
 import os
 from pathlib import Path
 
 import pytest
 
-from harness import links, module, rdma
+from harness import links, module, other_build, rdma
 from harness.shell import run
 from harness.verbs import SEND, WRITE, Device
 
 GROWN_KO = Path(os.environ["KO"]).parent / "grown module/rdma_dfx.ko"
-SIGNATURE_MARK = b"~Module signature appended~\n"
-BUILD_ID_NOTE = b"\4\0\0\0\x14\0\0\0\3\0\0\0GNU\0"
-
-
-def with_other_build_id(driver):
-    at = driver.index(BUILD_ID_NOTE) + len(BUILD_ID_NOTE) + 19
-    return driver[:at] + bytes([driver[at] ^ 1]) + driver[at + 1 :]
 
 
 def without_a_function(driver):
@@ -27,7 +19,7 @@ def without_a_function(driver):
 
 @pytest.fixture(
     params=[
-        (with_other_build_id, os.environ["KO"], "rdma_rxe has another build ID"),
+        (other_build.with_other_build_id, os.environ["KO"], "rdma_rxe has another build ID"),
         (without_a_function, os.environ["KO"], "cannot probe rxe_qp_error"),
         (bytes, GROWN_KO, "rdma_rxe has other structure sizes"),
     ],
@@ -36,11 +28,9 @@ def without_a_function(driver):
 def mismatch(request, bare, tmp_path):
     """Loads a copy of rxe. Yields a build of the module that does not fit it, and the cause."""
     alter, ours, cause = request.param
-    stock = lzma.decompress(Path(run("modinfo", "-n", "rdma_rxe").strip()).read_bytes())
-    (tmp_path / "rxe.ko").write_bytes(alter(stock).removesuffix(SIGNATURE_MARK))
     run("modprobe", "rdma_rxe")
     run("rmmod", "rdma_rxe")
-    run("insmod", tmp_path / "rxe.ko")
+    other_build.load("rdma_rxe", alter, tmp_path)
     yield ours, cause
     links.delete_all()
     run("rmmod", "rdma_rxe")

@@ -114,11 +114,17 @@ def test_adding_a_link(bare, function):
 
 def test_creating_objects(device):
     """The verb succeeds, and what would have needed the memory is absent."""
+
+    def counted_cq_kib():
+        return device.resources("ctx")[0]["cq_buf_sz"]
+
     for nth in each_failure(RUST):
+        before = counted_cq_kib()
         with failing_here(nth):
             endpoint = device.endpoint()
         cqs = device.resources("cq")[-2:]
         watched = ["tx_pkts" in endpoint.attributes(), *("overflows" in cq for cq in cqs)]
+        watched.append(counted_cq_kib() - before == sum(cq["cq_buf_sz"] for cq in cqs))
         assert watched.count(False) == has_failed()
         endpoint.connect(endpoint).transfer()
         assert endpoint.attributes()["tx_pkts"] == 2  # The send, and its ACK.

@@ -117,7 +117,7 @@ def test_each_output_can_be_turned_off(bare, kernel_log, log, keep):
     with trace.tracing("dfx_fault") as events:
         killed_after(refusals(link))
         wait_until(events)
-    assert history.INSTANCE.exists() == keep
+    assert history.INSTANCE.exists() == history.FILE.exists() == keep
     assert not keep or len(history.faults(link)) == 1
     link.delete()
     # Unloading writes whatever is still waiting.

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The faults, as stock trace-cmd shows the history and as the kernel log has them."""
+"""The faults, as the module's file, stock trace-cmd and the kernel log show them."""
 
 import contextlib
+from pathlib import Path
+from typing import NamedTuple
 
 from pyverbs import enums as e
 from pyverbs.pyverbs_error import PyverbsRDMAError
@@ -13,12 +15,28 @@ from harness.verbs import RC, Device
 from harness.wait import wait_until
 
 INSTANCE = trace.TRACEFS / "instances/rdma_dfx"
+FILE = Path("/proc/driver/rdma_dfx")
 MARKER = "marker"
 LOG_PREFIX = "rdma_dfx: dfx_fault: "
 
 
 def _unpacked(event):
     return event | {"info": trace.fields(event["info"] or "")}
+
+
+class Kept(NamedTuple):
+    header: dict
+    faults: list
+    closings: list
+
+
+def kept():
+    """What the module's own file has now, with each fault's `info` as a dict."""
+    parts = (line.split(": ", 1) for line in FILE.read_text().splitlines())
+    header, *lines = ({"event": name, **trace.fields(rest)} for name, rest in parts)
+    assert header["event"] == "dfx_history"
+    found = [_unpacked(fault) for fault in trace.select(lines, "dfx_fault")]
+    return Kept(header, found, trace.select(lines, "dfx_qp_closed"))
 
 
 def text():

@@ -8,7 +8,18 @@ from pathlib import Path
 import pytest
 
 RUST = Path("rust")
-FROM_THE_TOP = "drivers features attach hooks tables probe ib base sys diag".split()
+FROM_THE_TOP = [
+    "drivers",
+    "features",
+    "attach",
+    "hooks",
+    "tables",
+    "probe",
+    "ib",
+    "base",
+    "sys",
+    "diag",
+]
 FILES = sorted(path for layer in FROM_THE_TOP for path in (RUST / layer).rglob("*.rs"))
 MAY_BE_UNSAFE = re.compile(
     r"rust/(attach|hooks|tables|probe|ib|base|sys|drivers/\w+/(access|probes))\b"

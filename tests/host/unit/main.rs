@@ -6,6 +6,7 @@ mod connection;
 mod counts;
 mod drops;
 mod fault;
+mod history;
 mod hns;
 mod hns_rings;
 mod mr_settings;
