@@ -101,7 +101,7 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    /// It succeeds once at most. `stray_fault` takes the faults that belong to no device.
+    /// Sets everything up, which can be done only once. `stray_fault` takes the faults that belong to no device.
     ///
     /// # Safety
     ///
@@ -197,7 +197,8 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
 unsafe extern "C" fn remove(device: *mut sys::ib_device, _data: *mut c_void) {
     // SAFETY: The core holds a reference on the device.
     let device: Device<'_> = unsafe { Device::from_raw(device) };
-    // Counters are in use for longer than this, and across a move to another namespace.
+    // The core uses a device's counters after this call, and keeps them when the device moves to
+    // another namespace. An attachment with counters is therefore detached by `registration`.
     if let Some(attachment) = attachment::of(device).filter(|found| !found.has_counters()) {
         // SAFETY: It is the device's attachment, and has no counters.
         unsafe { attachment.detach(device) };

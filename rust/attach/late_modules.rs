@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Keeping probes in modules that come and go, without holding them.
+//! Probing ib_uverbs and rdma_cm, which can be loaded and unloaded while we run.
+//!
+//! Using one of their symbols would load them and pin them. A module notifier sets the probes as
+//! each comes, and removes them before it goes.
 
 use kernel::{container_of, error::to_result, new_mutex, prelude::*, sync::Mutex, types::Opaque};
 
@@ -41,7 +44,7 @@ struct State {
 }
 
 impl State {
-    /// Brings the probes of the chosen modules in line with whether those may be loaded.
+    /// Sets the probes of each chosen module if that is loaded, or removes them as it goes.
     fn update(&self, is_chosen: impl Fn(&str) -> bool, may_be_loaded: bool) {
         // Each of them works with the others' structures, so one of another build rules all out.
         let may_probe = may_be_loaded && core_build::first_replaced().is_none();
@@ -62,7 +65,7 @@ impl State {
     }
 }
 
-/// Whether even the first function is missing, as it is if the module is not loaded.
+/// Whether the error only means that the module is not loaded: its first function was not found.
 fn is_absent(error: &AttachError, probes: &[ReturnProbe]) -> bool {
     let first = probes.first().map(|probe| probe.function.name);
     matches!(*error, AttachError::NoFunction(name, errno) if Some(name) == first && errno == ENOENT)

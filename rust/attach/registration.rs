@@ -2,8 +2,12 @@
 
 //! Attaching to a device while it registers, in time to size its counter tables.
 //!
-//! The core allocates them before it calls any client, in `rdma_counter_init`. A probe there cannot
-//! sleep, so it only diverts the op that the function is about to call. The diversion attaches.
+//! The core allocates those tables in `rdma_counter_init`, before it calls any client. Attaching
+//! sleeps, which a probe on that function must not. So the probe only replaces the op that the
+//! function is about to call, and the replacement attaches.
+//!
+//! The core still uses the tables after it has removed its clients. Such an attachment therefore
+//! lasts until the device is deleted, and pins the module until then.
 
 use core::ptr;
 
@@ -120,7 +124,7 @@ unsafe fn attach_for_life(device: Device<'_>) {
     // SAFETY: An unregistered device has no attachment. `release` detaches it, and the module is
     // held until then.
     if unsafe { (driver.attach)(device, settings.options, true) }.is_err() {
-        // The client logs the error, when it meets it again.
+        // The client will try to attach next, fail in the same way, and log the error.
         // SAFETY: We own a reference.
         return unsafe { unpin(settings) };
     }
@@ -137,8 +141,9 @@ unsafe fn attach_for_life(device: Device<'_>) {
     }
 }
 
-/// A managed resource's action runs in `device_del`, after sysfs and the counter sets are gone, or
-/// else when a device that failed to register is freed.
+/// Detaches from a device for good. It is the action of a managed resource, so it runs in
+/// `device_del`, after sysfs and the counter sets are gone, or else when a device that failed to
+/// register is freed.
 ///
 /// # Safety
 ///

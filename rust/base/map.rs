@@ -27,7 +27,7 @@ fn rarely() {}
 
 type Link<T> = Atomic<*mut Node<T>>;
 
-/// `value` comes first, so that finding the node is finding it.
+/// `value` comes first, so that the packet path needs no addition to get from the node to it.
 #[repr(C)]
 #[pin_data]
 struct Node<T> {

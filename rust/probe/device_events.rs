@@ -13,7 +13,8 @@ use crate::sys;
 pub(crate) struct DeviceEvents {
     #[pin]
     handler: Opaque<sys::ib_event_handler>,
-    /// Whether each port is up, by its number. A driver may say of a new port that it is down.
+    /// Whether each port is up, by its number. Some drivers report a port as down that was never up,
+    /// which is no fault.
     #[pin]
     active: Mutex<KVVec<bool>>,
     report: fn(Device<'_>, &Fault),

@@ -29,7 +29,7 @@ kernel::sync::global_lock! {
     pub(crate) unsafe(uninit) static PROBED: Mutex<KVec<ProbedDriver>> = KVec::new();
 }
 
-/// Makes sure that the driver is probed, for one more of its devices.
+/// Counts one more device of the driver, and sets the probes if it is the first.
 ///
 /// # Safety
 ///

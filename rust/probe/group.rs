@@ -2,9 +2,13 @@
 
 //! Setting probes, with a plain `ftrace_ops`.
 //!
-//! An fprobe would add a hash look-up and a recursion guard to each hit, and on Linux 7.2 would go
-//! silent when someone clears `kernel.ftrace_enabled`. A direct call would be cheaper, but a
-//! function can have only one, and BPF's `fentry` needs it.
+//! They are set from the start, and not when an event is enabled: counts must be complete, and
+//! setting one from a tracepoint's `regfunc` can deadlock.
+//!
+//! ftrace's trampoline costs about 35 instructions a hit. An fprobe would add a hash look-up and a
+//! recursion guard, and on Linux 7.2 would go silent when someone clears `kernel.ftrace_enabled`. A
+//! direct call would be cheaper, but needs assembly for each architecture. A function can also have
+//! only one, so we would lock out BPF's `fentry`.
 
 use kernel::{container_of, error::to_result, prelude::*, types::Opaque};
 

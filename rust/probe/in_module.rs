@@ -36,8 +36,8 @@ impl Drop for InModule {
 
 /// Waits for the tasks that have loaded a pointer which no new task can find.
 ///
-/// Such a task must make `in_use` true before it first sleeps. Once it has made it false again, it
-/// must be done with the pointer before it next sleeps.
+/// Such a task must make `in_use` true before it first sleeps, and must not use the pointer after
+/// the first sleep that follows making it false. Tasks-RCU covers the two stretches in between.
 pub(crate) fn wait_out(in_use: impl Fn() -> bool) {
     // SAFETY: It can be called wherever we can sleep.
     let each_task_has_slept = || unsafe { sys::synchronize_rcu_tasks() };

@@ -13,7 +13,8 @@ use crate::sys::{self, kretprobe_instance, pt_regs};
 /// How many calls of one function can be followed at once. One may sleep for a second or more.
 const MAX_CALLS: c_int = 256;
 
-/// The tasks whose present call has failed, and has been dealt with by a hook or a probe inside it.
+/// The tasks whose failing call has been reported already, by a hook or a probe further in. The
+/// probes further out then keep quiet, so that one refusal is one fault.
 pub(crate) static EXPLAINED: TaskNotes = TaskNotes::new();
 
 /// The first arguments of a call. One that is narrower than a register has anything in its upper bits.
@@ -29,7 +30,7 @@ pub(crate) struct Failed<'a> {
     pub(crate) rcu: Rcu<'a>,
 }
 
-/// Likewise, a call that has not.
+/// A call that has succeeded, whose caller has not run again either.
 #[derive(Clone, Copy)]
 pub(crate) struct Succeeded<'a> {
     pub(crate) arguments: Arguments,
@@ -40,9 +41,9 @@ pub(crate) struct Succeeded<'a> {
 /// The end of a call that is of interest, and its handler.
 #[derive(Clone, Copy)]
 pub(crate) enum End {
-    /// It gives an errno. Of nested calls that do, only the innermost is reported.
+    /// The function returns an errno. Of nested calls that do, only the innermost is reported.
     Failed(unsafe fn(Failed<'_>)),
-    /// It gives 0, which an error of the handler's replaces.
+    /// The function returns 0. If the handler gives an error, the caller gets that instead.
     Succeeded(unsafe fn(Succeeded<'_>) -> Result),
     /// The function has no result.
     Returned(unsafe fn(Succeeded<'_>)),

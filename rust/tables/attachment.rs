@@ -73,7 +73,8 @@ impl<O: Observer> Attachment<O> {
     /// Only a new QP comes with its size.
     pub(crate) fn watch_qp(&self, qp: Qp<'_, O::Driver>, size: Option<QpSize>) {
         if size.is_some() && O::Driver::IS_FOREIGN {
-            // The last QP at this address may have gone behind the core's back.
+            // A foreign driver can free a QP without calling our hook, so an entry at this address
+            // is left over from an earlier QP.
             self.qps.remove(qp.address());
         }
         self.qps
@@ -82,7 +83,7 @@ impl<O: Observer> Attachment<O> {
 
     /// Notes that the driver's `modify_qp` is about to be called.
     pub(crate) fn begin_modify(&self, qp: Qp<'_, O::Driver>) {
-        // Its creation may have raced with our attaching, or found no memory.
+        // The QP has no watch yet if it was made while we attached, or if memory was short then.
         self.watch_qp(qp, None);
         Rcu::read(|rcu| {
             let calls = self.qps.modify_calls(qp.address(), rcu);
@@ -90,7 +91,7 @@ impl<O: Observer> Attachment<O> {
         });
     }
 
-    /// Watches a CQ of the device likewise, if the observer wants that.
+    /// Watches a CQ of the device, if the observer wants to hear of overflows.
     pub(crate) fn watch_cq(&self, cq: Cq<'_, O::Driver>) {
         if self.observer.watches_cqs() {
             self.cqs.add::<O>(cq);
@@ -112,7 +113,7 @@ impl<O: Observer> Attachment<O> {
 
 /// An attachment, for code that does not know the device's driver.
 pub(crate) trait AnyAttachment: Send + Sync {
-    /// Leads back to the [`Attachment`].
+    /// Lets a hook that knows the driver cast it back to its [`Attachment`].
     fn as_any(&self) -> &dyn Any;
 
     /// Whether the core's counter tables depend on it.
@@ -146,7 +147,8 @@ pub(crate) trait AnyAttachment: Send + Sync {
     /// `device` must be this attachment's, and must stay registered meanwhile.
     unsafe fn connection_changed(&self, device: Device<'_>, ends: &Ends, outcome: Outcome);
 
-    /// Calls [`Observer::cq_overflowed`] if the driver is foreign, as no stand-in does so then.
+    /// Calls [`Observer::cq_overflowed`] if the driver is foreign. Any other driver's CQs have our
+    /// event handler, which makes that call.
     ///
     /// # Safety
     ///
@@ -258,7 +260,7 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
     }
 
     unsafe fn detach(&self, device: Device<'_>) {
-        // These come first, while we still hear of each object's end.
+        // The tables close before the hooks go, or they could keep an object that was destroyed.
         self.qps.close();
         self.cqs.close();
         self.owners.close();
@@ -322,7 +324,7 @@ pub(crate) fn attachment_at<O: Observer>(address: usize, rcu: Rcu<'_>) -> Option
     ATTACHMENTS.get(address, rcu)?.as_any().downcast_ref()
 }
 
-/// Its observer.
+/// The observer of the device at this address, if that is an `O`.
 pub(crate) fn observer_at<O: Observer>(address: usize, rcu: Rcu<'_>) -> Option<&O> {
     Some(&attachment_at::<O>(address, rcu)?.observer)
 }

@@ -81,7 +81,7 @@ impl CounterTable {
 
         descs.reserve(names.len(), GFP_KERNEL)?;
         for name in &names {
-            // sysfs leaves out what is optional.
+            // Marking a set's counters as optional keeps them out of the port's folder in sysfs.
             let is_in_set = descs.len() >= ours.end;
             let desc = rdma_stat_desc {
                 name: name.as_c_str().as_char_ptr(),

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Hearing of a CQ's overflows, by standing in for its event handler.
+//! What we keep for each CQ: how many completions it has lost because it was full.
 //!
-//! rxe calls the handler for each completion that it drops. A probe could only guess at that, ahead
-//! of rxe's lock, and from a buffer that a resize may be freeing.
+//! rxe calls a CQ's event handler for each completion that it drops, so we stand in for that. A
+//! probe on the posting of a completion would have to predict the overflow, without rxe's lock and
+//! from a buffer that a resize may be freeing.
 
 use kernel::{new_mutex, prelude::*, sync::Mutex};
 
@@ -27,8 +28,8 @@ struct Entry {
     /// The address of the CQ's device.
     device: usize,
     overflows: Shared<u64>,
-    /// The CQ's own handler, if it has been given ours. One that has none cannot safely be given
-    /// ours and lose it again, and a foreign driver's is never touched.
+    /// The handler that ours has replaced, if any. A foreign driver's CQ is never touched. Nor is
+    /// a CQ with no handler: rxe tests the pointer and then calls it, so it must not turn null.
     handler: EventHandler,
 }
 

@@ -101,7 +101,7 @@ pub(crate) enum Dumped<'a, D> {
     Srq(Listed<'a, Srqs, D>),
 }
 
-/// An object that others lie under. nldev has no op for these.
+/// An object that owns others, and shows their totals. nldev has no op for these.
 pub(crate) enum Owner<'a, D> {
     Pd(Listed<'a, Pds, D>),
     Context(Listed<'a, Contexts, D>),
@@ -110,7 +110,7 @@ pub(crate) enum Owner<'a, D> {
 /// Takes the name and the value of each counter in turn.
 pub(crate) type Counters<'a> = &'a mut dyn FnMut(Name, u64);
 
-/// Our presence on one device.
+/// What hears of everything that happens on one device, and answers for its objects.
 ///
 /// Methods may sleep unless they say otherwise, and may run at once on several CPUs, even for one
 /// object. An observer is dropped in softirq context.
@@ -133,7 +133,7 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// Makes the watch for a new QP of this size, or for one that was there before us.
     fn new_watch(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>) -> Result<Self::Watch>;
 
-    /// Whether a QP may do things that are counted only when [`DeviceQps::visit_lagging`] finds them.
+    /// Whether no probe sees a QP's work, so that [`DeviceQps::visit_lagging`] must count it.
     fn may_lag(watch: &Self::Watch) -> bool;
 
     /// Whether it wants [`Observer::cq_overflowed`] for the device's CQs.
@@ -145,7 +145,7 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// Something has gone wrong on the device. It works in any context.
     fn fault(&self, device: Device<'_>, fault: &Fault);
 
-    /// The fault that it would be to give a QP up now, if its work is stuck.
+    /// The `qp_abandoned` fault to record if the QP is stopped now. A QP that is not stuck has none.
     fn abandonment(&self, qp: Qp<'_, Self::Driver>) -> Option<Fault>;
 
     /// rdma_cm has made or ended a QP's connection. This must not sleep.
@@ -157,7 +157,7 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// A verb has succeeded. This must not sleep.
     fn verb_returned(&self, device: Device<'_, Self::Driver>, verb: Verb);
 
-    /// The driver is about to get such a verb for a QP.
+    /// A QP is about to be moved to ERR or RESET, or destroyed. This is the last look at its work.
     fn parting(&self, device: Registered<'_, Self::Driver>, qp: Qp<'_, Self::Driver>, how: Parting);
 
     /// A `modify_qp` has returned. This must not sleep.
@@ -186,7 +186,8 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
         report: Counters<'_>,
     );
 
-    /// Reports each counter of a set with these sums, likewise. With none, the device has no sets.
+    /// Reports each counter of a set whose QPs have these sums, again always in the same order. If
+    /// it reports none, the device offers no sets.
     fn set_counters(&self, sums: &QpCounts, report: Counters<'_>);
 
     /// A QP was not bound to a counter set, because the set was full.

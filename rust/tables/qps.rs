@@ -24,7 +24,7 @@ pub(crate) trait Watch: Send + Sync + 'static {
     fn counts(&self) -> QpCounts;
 }
 
-/// `watch` comes first, so that finding the entry is finding it.
+/// `watch` comes first, so that the packet path needs no addition to get from the entry to it.
 #[repr(C)]
 #[pin_data]
 struct Entry<W> {
@@ -34,8 +34,8 @@ struct Entry<W> {
     qpn: u32,
     /// How often the driver's `modify_qp` has been called for the QP, modulo 2^32.
     modify_calls: Shared<u32>,
-    /// It turns false before the driver begins to destroy the QP, or we stop hearing of that.
-    /// With a foreign driver it is never true.
+    /// Whether the entry's address may be followed. It turns false before the driver begins to
+    /// destroy the QP, and when we detach. With a foreign driver it is never true.
     #[pin]
     is_alive: IrqLock<bool>,
 }
@@ -75,11 +75,12 @@ impl<D: Driver, W: Watch> QpTable<D, W> {
     }
 }
 
-/// How many QPs one call of [`DeviceQps::visit_lagging`] looks at. Any user can cause such a call.
+/// How many QPs one call of [`DeviceQps::visit_lagging`] looks at. It is few, because any user can
+/// cause such a call by reading a counter.
 const VISITS: usize = 16;
 
-struct Books {
-    /// The addresses of the QPs whose counts may lag.
+struct Index {
+    /// The addresses of the QPs whose counts no probe keeps up to date, so that a reader must.
     lagging: RBTree<usize, ()>,
     /// The address from which they are visited next.
     next_visit: usize,
@@ -94,7 +95,7 @@ pub(crate) struct DeviceQps<D: 'static, W: 'static> {
     device: usize,
     /// It is also held to add or remove an entry of this device.
     #[pin]
-    books: Mutex<Books>,
+    index: Mutex<Index>,
 }
 
 impl<D: Driver, W: Watch> DeviceQps<D, W> {
@@ -104,7 +105,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         pin_init!(Self {
             table,
             device,
-            books <- new_mutex!(Books { lagging: RBTree::new(), next_visit: 0, is_open: false }),
+            index <- new_mutex!(Index { lagging: RBTree::new(), next_visit: 0, is_open: false }),
         })
     }
 
@@ -113,7 +114,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
     /// From now until [`DeviceQps::close`], [`DeviceQps::dying`] must be called for each QP of the
     /// device before its driver begins to destroy it.
     pub(crate) unsafe fn open(&self) {
-        self.books.lock().is_open = true;
+        self.index.lock().is_open = true;
     }
 
     /// The watch of one of the device's QPs.
@@ -132,13 +133,13 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         if is_watched() || qp.device().address() != self.device {
             return;
         }
-        let mut books = self.books.lock();
-        if !books.is_open || is_watched() {
+        let mut index = self.index.lock();
+        if !index.is_open || is_watched() {
             return;
         }
         if let Ok(watch) = watch() {
             let may_lag = may_lag(&watch);
-            // INVARIANT: The QP is valid now, and we will hear of its end as the books are open.
+            // INVARIANT: The QP is valid now, and we will hear of its end because `is_open` is set.
             let entry = pin_init!(Entry {
                 watch,
                 device: self.device,
@@ -147,7 +148,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
                 is_alive <- new_irq_lock!(!D::IS_FOREIGN),
             });
             if self.table.0.insert(qp.address(), entry).is_ok() && may_lag {
-                let _ = books
+                let _ = index
                     .lagging
                     .try_create_and_insert(qp.address(), (), GFP_KERNEL);
             }
@@ -171,16 +172,16 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
 
     /// Looks at the next few QPs whose counts may lag, as [`QpTable::with_qp`] does. It may sleep.
     pub(crate) fn visit_lagging(&self, look: impl Fn(Qp<'_, D>, &W)) {
-        let mut books = self.books.lock();
+        let mut index = self.index.lock();
         let mut first = None;
         for _ in 0..VISITS {
-            let from = |address| Some(*books.lagging.cursor_lower_bound(&address)?.current().0);
-            let next = from(books.next_visit).or_else(|| from(0));
+            let from = |address| Some(*index.lagging.cursor_lower_bound(&address)?.current().0);
+            let next = from(index.next_visit).or_else(|| from(0));
             let Some(address) = next.filter(|_| next != first) else {
                 return;
             };
             first = first.or(next);
-            books.next_visit = address.wrapping_add(1);
+            index.next_visit = address.wrapping_add(1);
             Rcu::read(|rcu| self.table.with_qp(address, rcu, &look));
         }
     }
@@ -201,11 +202,11 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
 
     /// The driver has destroyed the QP at this address, which is not reused until we return.
     pub(crate) fn remove(&self, address: usize) {
-        let mut books = self.books.lock();
+        let mut index = self.index.lock();
         Rcu::read(|rcu| {
             if let Some(entry) = self.entry(address, rcu) {
                 *entry.is_alive.lock() = false;
-                books.lagging.remove(&address);
+                index.lagging.remove(&address);
                 self.table.0.remove(address);
             }
         });
@@ -213,9 +214,9 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
 
     /// Forgets every QP of the device, and takes no more.
     pub(crate) fn close(&self) {
-        let mut books = self.books.lock();
-        books.is_open = false;
-        books.lagging = RBTree::new();
+        let mut index = self.index.lock();
+        index.is_open = false;
+        index.lagging = RBTree::new();
         Rcu::read(|rcu| {
             for (address, entry) in self.entries(rcu) {
                 *entry.is_alive.lock() = false;

@@ -3,6 +3,11 @@
 //! The functions of rxe's that we probe, and what their arguments mean.
 //!
 //! Each is called from another file of rxe's, so the compiler keeps it whole and out of line.
+//!
+//! rxe has no hook on its packet path, so a packet costs two hits: one as it leaves and one as it
+//! arrives. About half of what a packet costs is ftrace's trampoline, our C callback and the
+//! `kfree_skb` tracepoint. Counting requests as they are freed would save a hit, but the counts
+//! could then lag behind a completion.
 
 use core::mem::offset_of;
 

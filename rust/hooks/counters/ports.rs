@@ -59,9 +59,11 @@ unsafe extern "C" fn get_hw_stats<O: Observer>(
     };
     let is_registering = usize::try_from(index) == Ok(table.set_range().end);
     let is_usable = match usize::try_from(filled) {
-        // After a short count, what follows the gap would be taken for the driver's.
+        // The result is one count. If the driver has filled only some of its counters, to count
+        // ours too would pass the rest of the driver's off as filled.
         Ok(filled) => filled >= table.port_range().start,
-        // Ours matter most when the firmware is silent. The driver's then stay as they last were.
+        // Ours are needed most when the firmware fails, so they are shown beside the driver's last
+        // values. While the device registers there are no such values, and the error stands.
         Err(_) => !is_registering,
     };
     if !is_usable {

@@ -4,9 +4,11 @@
 //!
 //! A set is a list of QPs and costs the packet path nothing: its values are worked out when read.
 //!
-//! The core reads `qp->counter` with no lock and no reference, and then sleeps on that set's mutex.
-//! So a set could be freed beneath the loser of two unbinds, or beneath the bind that is still
-//! creating it. Either holds the QP's restrack entry, which is how the ops here see it coming.
+//! The core has a race that a driver must cover. It reads `qp->counter` with no lock and no
+//! reference, and then sleeps on that set's mutex. If another request unbinds the QP meanwhile, the
+//! set is freed while the first still waits for it, or while its first bind is still listing it.
+//! Each such request holds a reference on the QP's restrack entry, so the ops here count those
+//! references to tell that one is under way.
 
 use core::ptr;
 
@@ -45,8 +47,8 @@ struct CounterSet {
 struct Members {
     /// The core unbinds a QP before it destroys it, so these are alive.
     qps: KVec<*mut ib_qp>,
-    /// It is added to the members' own counts. It takes away what they had when they
-    /// came, and keeps what they had when they left.
+    /// A set counts only what happens while a QP is bound. So a QP's counts are subtracted from
+    /// this as it joins and added as it leaves, and a read adds the members' present counts.
     offset: QpCounts,
     /// A QP left while a second request held it, which may still have the set's address.
     contended: bool,
@@ -136,7 +138,7 @@ pub(crate) fn hook<O: Observer>(ops: &mut ib_device_ops) {
     ops.counter_dealloc = Some(counter_dealloc);
 }
 
-/// It acquires nothing, since the core frees the set without telling us if the first bind fails.
+/// It must allocate nothing: if the first bind fails, the core frees the set and calls no op.
 ///
 /// # Safety
 ///
@@ -214,7 +216,8 @@ unsafe extern "C" fn counter_unbind_qp<O: Observer>(raw: *mut ib_qp, _port: u32)
     from_result(|| {
         // After another unbind the QP has no set, or not the one that the core has locked.
         let set = set.filter(|&set| is_locked_by_us(set)).ok_or(EINVAL)?;
-        // The first bind lists the set only after it has let go of the lock.
+        // The bind that has made the set lists it only after it has let go of the lock. To unbind
+        // before that would free the set beneath it.
         if holders(qp) > 0 && !read!(set, res.valid) {
             return Err(EBUSY);
         }

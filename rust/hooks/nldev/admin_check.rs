@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The probes in nldev, which catch what it knows about a request and tells no op.
+//! Learning whether a request to nldev comes with CAP_NET_ADMIN.
 //!
-//! One on each fill function catches the core's CAP_NET_ADMIN verdict, for the fill op that
-//! follows.
+//! nldev tests that on the request and passes the result to its own fill functions, but not to the
+//! driver's fill op, which has only the reply. A probe on each fill function leaves the result in
+//! the reply for our op to find. If the probe is missed, the op finds none and shows nothing.
 
 use core::marker::PhantomData;
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Whether a request wants driver details. rdmatool declines them without `-dd`.
+//! Whether a request wants driver details, which rdmatool asks for only with `-dd`.
 //!
-//! A dump keeps its request. A query for one object does not, so a probe on its way in leaves a
-//! note for the task, which goes on to fill the reply.
+//! The reply to a dump leads back to its request. The reply to a query for one object does not, so
+//! a probe notes the answer for the task as the query arrives. The same task then fills the reply.
 
 use crate::base::task_notes::TaskNotes;
 use crate::ib::{dump::Request, reply::Reply};

@@ -28,14 +28,14 @@ type FillOp<T> = Option<unsafe extern "C" fn(*mut sk_buff, *mut T) -> c_int>;
 
 /// A kind of object that has fill ops.
 pub(crate) trait Filled: Kind + Sized {
-    /// The one for its attributes.
+    /// The driver's op that fills in its attributes.
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw>;
 
-    /// Adds ours.
+    /// Adds our attributes.
     fn describe<O: Observer>(object: Listed<'_, Self, O::Driver>, by: &O, out: &mut Attributes<'_>);
 }
 
-/// One of those that the observer answers for.
+/// A kind of object whose attributes come from the observer, as all but a cm_id's do.
 trait Observed: Kind + Sized {
     fn driver_op(ops: Live<'_, ib_device_ops>) -> FillOp<Self::Raw>;
 

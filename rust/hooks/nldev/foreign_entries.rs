@@ -21,7 +21,8 @@ use crate::probe::{
 use crate::sys;
 use crate::tables::{attachment::observer_at, observer::Observer};
 
-/// An entry that begins within this many bytes would gain little room from a message of its own.
+/// An entry that begins within this many bytes is its message's first. If it does not fit there, it
+/// never will, and to have nldev try again would make the dump endless.
 const FIRST_ENTRY: u32 = 128;
 
 /// The probe on a kind's fill function, whose arguments are (message, has_cap_net_admin, entry).

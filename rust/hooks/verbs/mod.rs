@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The verbs that make, change and destroy objects, and those that are refused.
+//!
+//! [`list`] wraps the driver's ops, where a hook sees the arguments and the result and may sleep.
+//! Return probes catch what the core or uverbs refuses before it calls the driver. If nested calls
+//! fail, only the innermost is reported.
 
 pub(crate) mod cq_errors;
 pub(crate) mod list;

@@ -2,8 +2,9 @@
 
 //! An administrator's dump with details, in linear time.
 //!
-//! For each message the core counts its way from the first object again, with the list locked. Our
-//! walk goes on from an id. Each entry is still made by the core's own function.
+//! For each message of a dump, the core walks its list from the start and skips what it has sent.
+//! Our attributes make entries larger and messages more, so that would take quadratic time. This
+//! stand-in resumes at the next id. Each entry is still made by the core's own function.
 
 use core::{marker::PhantomData, ops::ControlFlow};
 

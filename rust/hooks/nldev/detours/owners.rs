@@ -19,7 +19,7 @@ use crate::probe::{
 use crate::sys;
 use crate::tables::{attachment, observer::Owner};
 
-/// A kind of object that others lie under.
+/// A kind of object that owns others.
 pub(super) trait Owning: Answered {
     /// The object as an owner, if it has an entry.
     fn as_owner(object: Listed<'_, Self, AnyDriver>) -> Option<Owner<'_, AnyDriver>>;
@@ -47,8 +47,8 @@ unsafe impl<K: Owning> Probe for FillingOwner<K> {
     unsafe fn handle(hit: Hit<'_>) {
         // SAFETY: nldev is about to fill the message.
         let reply = unsafe { Reply::new(hit.first as *mut _) };
-        // A `bool` argument is the low byte of its register. Only `fill` leaves a verdict here, so
-        // with one this is its own call.
+        // A `bool` argument is the low byte of its register. `fill` marks the reply with a verdict
+        // before it calls the real function, so that the probe lets that call pass.
         if hit.second as u8 != 0 && !reply.has_verdict() && details::are_wanted(&reply) {
             // SAFETY: It has the function's type, and stays until the probe is gone and drained.
             unsafe { hit.divert(fill::<K> as *const () as usize) };
