@@ -28,7 +28,6 @@ MEDDLING = {
     "raw": ("echo 1 >options/raw", "echo 0 >options/raw"),
     "no CPU": ("echo 0 >tracing_cpumask", "echo 3 >tracing_cpumask"),
     "drain": ("timeout 0.3 cat trace_pipe; true", "true"),
-    "extract": ("trace-cmd extract -a -o /tmp/extracted.dat", "true"),
 }
 
 
@@ -69,10 +68,11 @@ def test_it_has_the_lines_of_the_instance_and_their_ages(fresh):
     assert abs(kept.header["time"] - time.time()) < 5
 
 
-def test_emptying_the_instance_erases_it_and_that_shows(fresh):
+@pytest.mark.parametrize("command", ["clear -B rdma_dfx", "extract -a -o /tmp/extracted.dat"])
+def test_emptying_the_instance_erases_it_and_that_shows(fresh, command):
     start = time.monotonic()
     killed_after(refusals(fresh))
-    run("trace-cmd", "clear", "-B", "rdma_dfx")
+    run("trace-cmd", *command.split())
     later, _ = killed_after(refusals(fresh))
     kept = history.kept()
     assert ([fault["pid"] for fault in kept.faults], losses(kept)) == ([later.pid], {"emptied_ms"})

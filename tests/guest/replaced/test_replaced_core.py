@@ -45,6 +45,11 @@ def replace(bare, tmp_path):
     run("modprobe", "-a", "ib_uverbs", "rdma_ucm")
 
 
+def probed_modules():
+    lines = Path("/sys/kernel/debug/kprobes/list").read_text().splitlines()
+    return {line.split()[3] for line in lines}
+
+
 def ours(kernel_log):
     return [line for line in kernel_log.messages() if line.startswith("rdma_dfx: ")]
 
@@ -68,9 +73,7 @@ def test_one_that_comes_later_is_left_alone(replace, kernel_log, tmp_path, name)
         run("modprobe", "rdma_ucm")
         (line,) = [line for line in ours(kernel_log) if "left alone" in line]
         assert f" {name} has another build ID" in line
-        probed = Path("/sys/kernel/debug/kprobes/list").read_text()
-        assert "ib_modify_qp" in probed
-        assert ("[ib_uverbs]" if name == "ib_uverbs" else "[rdma_cm]") not in probed
+        assert probed_modules() & {"ib_core", name, "rdma_cm"} == {"ib_core"}
         assert history.kept().header["left_alone"] == name
     finally:
         unload_with_its_users(name)
@@ -82,4 +85,4 @@ def test_the_stock_ones_are_followed_again(replace):
     job, _ = killed_after(refusals(links.add()))
     kept = history.kept()
     assert ([fault["pid"] for fault in kept.faults], kept.header["left_alone"]) == ([job.pid], None)
-    assert "[rdma_cm]" in Path("/sys/kernel/debug/kprobes/list").read_text()
+    assert probed_modules() == {"ib_core", "ib_uverbs", "rdma_cm"}
