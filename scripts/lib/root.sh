@@ -41,8 +41,9 @@ make_tools_root() {
 
 # make_cross_root ENTRY ARCH PACKAGES. Those of ARCH are only libraries, so none of them has to run.
 make_cross_root() {
+	local foreign=libstd-rust-dev:$2,libbz2-dev:$2,liblzma-dev:$2,libzstd-dev:$2,pkgconf:$2
 	bootstrap "$1" --variant=apt --architectures="amd64,$2" \
-		--include="$3,build-essential,debhelper,crossbuild-essential-$2,libstd-rust-dev:$2"
+		--include="$3,build-essential,debhelper,crossbuild-essential-$2,$foreign"
 	mkdir "$CACHE/$1"/{cache,src}
 	touch "$CACHE/$1/etc/hosts"
 }
