@@ -159,9 +159,9 @@ def test_a_damaged_record_among_good_ones_is_refused():
 @pytest.mark.parametrize(
     ("saved", "complaint"),
     [
-        (b"", "not JSON"),
+        (b"", "empty"),
         (b'[{"ifname":"rxe0","data":[1,0', "cut short"),
-        (b"7", "expected a list"),
+        (b"7", "not JSON"),
         (b"{}", "no raw record"),
         (b'[{"ifname":"rxe0","lqpn":17}]', "no raw record"),
         (b'[{"ifname":"rxe0","data":[256]}]', "not a list of bytes"),

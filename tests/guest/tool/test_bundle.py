@@ -139,6 +139,12 @@ def test_faults_follows_and_leaves_the_history_whole(link):
     assert pids == [it["pid"] for it in history.faults(link)] == [first.pid] * 2 + [second.pid] * 2
 
 
+def test_following_ends_when_its_reader_does(link):
+    killed_after(failing(link))
+    done = attempt("timeout", 20, "sh", "-c", "rdma-dfx faults --follow | head -1")
+    assert (done.returncode, done.stdout.count("kind=")) == (0, 1)
+
+
 @pytest.mark.parametrize(("end", "signal"), [("kill", 9), ("finish", None)])
 def test_only_a_connected_qp_leaves_a_note_and_no_fault(link, end, signal):
     def steps():

@@ -68,8 +68,8 @@ pub struct Why {
     /// The pause before the second look at this machine, if one is needed
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = interval)]
     pub interval: Duration,
-    /// Bundles and saved `rdma -j -dd res show qp` dumps to read instead of this machine; - is
-    /// standard input
+    /// Bundles, kernel logs and saved `rdma -dd res show qp` to read instead of this machine, or
+    /// folders and archives of them; - is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -80,13 +80,15 @@ pub struct Faults {
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub since: Option<Duration>,
     /// Go on to print each new one
-    #[arg(short, long, conflicts_with = "file")]
+    #[arg(short, long, conflicts_with = "files")]
     pub follow: bool,
     /// Print an array of faults, or with --follow an object on each line
     #[arg(long)]
     pub json: bool,
-    /// A bundle to read instead of this machine
-    pub file: Option<PathBuf>,
+    /// Bundles and kernel logs to read instead of this machine, or folders and archives of them. -
+    /// is standard input
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -13,7 +13,7 @@ use crate::model::{
     field::{FromFields, Key, Value},
     name::Name,
 };
-use crate::source::{json, saved};
+use crate::source::{input, saved};
 use diag::{column::Format, field::Shown, record::HEADER_SIZE, verbs::Access};
 use layout::{self, Layout, Member};
 
@@ -212,14 +212,14 @@ fn sort_out<'a>(
     }
 }
 
+/// Prints the records of a raw dump.
 pub fn run(options: &cli::Decode) -> Result<()> {
-    let (layouts, label) = (
-        layout::all().map_err(|it| anyhow!(it))?,
-        saved::label(&options.file),
-    );
-    let entries = saved::open(&options.file, |bytes| json::entries(bytes, COMMAND))?;
-    let (records, foreign) = sort_out(&entries, &layouts).context(label.clone())?;
+    let layouts = layout::all().map_err(|error| anyhow!(error))?;
+    let label = input::label(&options.file).display();
+    let saved = saved::entries(&options.file, COMMAND)?;
+    let (records, foreign) = sort_out(&saved.found, &layouts).context(label.to_string())?;
     output::print_json(&records)?;
+    saved.left_out.iter().for_each(output::warn);
     for (device, count) in foreign {
         output::warn(format_args!(
             "{label}: left out {count} of {device}; {FOREIGN}"

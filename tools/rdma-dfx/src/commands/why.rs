@@ -54,7 +54,9 @@ pub fn run(options: &cli::Why) -> Result<ExitCode> {
         let mut collector = Collector::open(Purpose::Rules, Vec::new())?;
         looks::until_sure(&mut collector, (options.interval, options.since), finish)?;
     } else {
-        let snapshot = Snapshot::new(saved::hosts(&options.files)?);
+        let saved = saved::hosts(&options.files)?;
+        saved.left_out.into_iter().for_each(output::warn);
+        let snapshot = Snapshot::new(saved.found);
         let (peers, window) = (Peers::new(&snapshot), Window::new(&snapshot, options.since));
         finish(rules::judge(&peers, window))?;
     }

@@ -10,10 +10,11 @@ use anyhow::{anyhow, ensure, Context, Result};
 use serde::{de::DeserializeOwned, Deserialize, Serialize};
 
 use super::{
-    dump::check_devices,
     entries::{Entry, Listed},
+    input::{text, Members},
     json,
     lines::{self, Line},
+    saved::check_devices,
     tasks::{self, Tasks},
 };
 use crate::model::{
@@ -35,9 +36,6 @@ pub const LINKS: &str = "links.json";
 pub const PROCESSES: &str = "processes.json";
 pub const HISTORY: &str = "history.txt";
 pub const PORTS: &str = "counters";
-
-/// The contents of a bundle's members, by the last part of their paths.
-pub type Members = BTreeMap<String, Vec<u8>>;
 
 /// The name of the member that has something of the first or the second look.
 pub fn member(what: &str, look: u32) -> String {
@@ -136,23 +134,19 @@ impl Reading {
 /// The devices of one look, by name.
 type Devices = BTreeMap<Name, (Device, Reading)>;
 
-struct Reader(Members);
+struct Reader<'a>(&'a mut Members);
 
-impl Reader {
-    fn parse<T>(&mut self, name: &str, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
+impl Reader<'_> {
+    fn parse<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         let bytes = self.0.remove(name);
-        parse(bytes.ok_or_else(|| anyhow!("it is not a whole bundle: it has no {name}"))?)
-            .context(name.to_owned())
+        let text = text::decode(
+            &bytes.ok_or_else(|| anyhow!("it is not a whole bundle: it has no {name}"))?,
+        )?;
+        parse(&text).context(name.to_owned())
     }
 
     fn json<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
-        self.parse(name, |bytes| {
-            ensure!(
-                bytes.len() <= 32 << 20,
-                "it has more than 32 MiB, which is the limit"
-            );
-            Ok(serde_json::from_slice(&json::utf8(bytes)?)?)
-        })
+        self.parse(name, |text| Ok(serde_json::from_str(text)?))
     }
 
     /// Hands the objects of one dump to their devices.
@@ -161,8 +155,7 @@ impl Reader {
             *T::list(device) =
                 Shortfall::list(reading.shortfall(T::KIND, &device.link), Vec::new());
         }
-        let entries = |bytes| json::entries::<Entry<T>>(bytes, "rdma-dfx bundle");
-        for entry in self.parse(&member(T::KIND, look), entries)? {
+        for entry in self.parse(&member(T::KIND, look), json::entries::<Entry<T>>)? {
             if let Some((device, _)) = entry.device.as_ref().and_then(|name| devices.get_mut(name))
             {
                 T::list(device).items.push(entry.into_object());
@@ -219,17 +212,9 @@ fn checked_time(time_ms: i64) -> Result<i64> {
     Ok(time_ms)
 }
 
-fn history(bytes: Vec<u8>) -> Result<History> {
-    /// It is more than the rings of a thousand CPUs hold.
-    const MOST_LINES: usize = 2_000_000;
-
-    let text = json::utf8(bytes)?;
+fn history(text: &str) -> Result<History> {
     let mut lines = Vec::new();
-    for (line, number) in String::from_utf8_lossy(&text).lines().zip(1..) {
-        ensure!(
-            number <= MOST_LINES,
-            "it has more than {MOST_LINES} lines, which is the limit"
-        );
+    for (line, number) in text.lines().zip(1..) {
         // A later version may have other kinds of line.
         if let Some((_, ours)) = Line::split(line) {
             lines.push(Line::parse(ours).ok_or_else(|| anyhow!("line {number} is damaged"))?);
@@ -238,12 +223,8 @@ fn history(bytes: Vec<u8>) -> Result<History> {
     Ok(lines::history(lines))
 }
 
-/// The host that a bundle tells of.
-pub fn read(members: Members) -> Result<Host> {
-    ensure!(
-        members.contains_key(MANIFEST),
-        "it is not a bundle: it has no {MANIFEST}"
-    );
+/// The host that a bundle tells of. The members that nothing needs are left in place.
+pub fn read(members: &mut Members) -> Result<Host> {
     let mut reader = Reader(members);
     let manifest: Manifest = reader.json(MANIFEST)?;
     let unless = |is_so: bool, gap| Fact::or_gap((!is_so).then_some(()), gap);

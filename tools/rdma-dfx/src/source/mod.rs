@@ -7,8 +7,8 @@
 
 pub mod attributes;
 pub mod bundle;
-pub mod dump;
 pub mod entries;
+pub mod input;
 pub mod json;
 pub mod lines;
 pub mod live;

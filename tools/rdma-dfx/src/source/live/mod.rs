@@ -61,7 +61,8 @@ pub fn read_line(path: impl AsRef<Path>) -> Option<Name> {
     Some(Name::new(bytes.strip_suffix(b"\n").unwrap_or(&bytes)))
 }
 
-fn host_name() -> Name {
+/// What this machine calls itself.
+pub fn host_name() -> Name {
     read_line("/proc/sys/kernel/hostname").unwrap_or(Name::new("localhost"))
 }
 

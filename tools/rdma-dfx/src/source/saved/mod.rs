@@ -1,71 +1,104 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reading files: bundles, and the saved output of `rdma -j`.
+//! From files to hosts. `input` finds the pieces in them, and `merge` joins what is of one machine.
 
-pub mod archive;
+mod dump;
+mod texts;
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
+use std::path::{Path, PathBuf};
+
+use anyhow::{bail, ensure, Result};
+
+use super::{
+    bundle,
+    input::{self, text, text::Piece, File, Foreign, Members},
+    json, merge,
 };
+use crate::model::{field::FromFields, host::Host};
 
-use anyhow::{ensure, Context, Result};
+pub(super) use dump::check_devices;
 
-use super::{bundle, dump, json, merge};
-use crate::model::{host::Host, name::Name};
-
-/// No file is read that is longer, or that unpacks to more.
-const MOST_BYTES: u64 = 512 << 20;
-
-fn check_size(bytes: u64, verb: &str) -> Result<()> {
-    ensure!(
-        bytes <= MOST_BYTES,
-        "it {verb} more than {} MiB, which is the limit",
-        MOST_BYTES >> 20
-    );
-    Ok(())
+/// What some files have given.
+pub struct Saved<T> {
+    pub found: Vec<T>,
+    /// A sentence for each part of them that does not count. The user must be told these.
+    pub left_out: Vec<String>,
 }
 
-/// What to call a file in a message.
-pub fn label(path: &Path) -> String {
-    match path == Path::new("-") {
-        true => "stdin".into(),
-        false => path.display().to_string(),
-    }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if path == Path::new("-") {
-        io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    } else {
-        let file = File::open(path)?;
-        check_size(file.metadata()?.len(), "has")?;
-        file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    }
-    check_size(bytes.len() as u64, "has")?;
-    Ok(bytes)
-}
-
-/// Makes something of a file, where `-` is standard input. Any error names the file.
-pub fn open<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-    read(path).and_then(parse).with_context(|| label(path))
-}
-
-/// The machine that a bundle or a dump tells of.
-pub fn host(path: &Path) -> Result<Host> {
-    open(path, |bytes| match archive::is_archive(&bytes) {
-        true => bundle::read(archive::unpack(&bytes)?),
-        false => {
-            let entries = json::entries(bytes, "rdma -j -dd res show qp")?;
-            dump::host(Name::new(label(path)), entries)
+impl<T> Saved<T> {
+    /// Goes through the files in some paths, each of which `visit` adds to the whole.
+    fn gather(
+        paths: &[PathBuf],
+        mut visit: impl FnMut(&mut Self, &Path, File<'_>) -> Result<()>,
+    ) -> Result<Self> {
+        let mut saved = Self {
+            found: Vec::new(),
+            left_out: Vec::new(),
+        };
+        for path in paths {
+            let members = input::read(path, &mut |path, file| visit(&mut saved, path, file))?;
+            saved.left_out.extend(members);
         }
-    })
+        if let [first, others @ ..] = paths {
+            let more = if others.is_empty() { "" } else { " and others" };
+            let first = input::label(first).to_string_lossy();
+            out_of_memory::blame(format_args!("{}{more}", first.escape_debug()));
+        }
+        Ok(saved)
+    }
 }
 
-/// The machines that some bundles and dumps tell of. Several files may be of one machine.
-pub fn hosts(paths: &[PathBuf]) -> Result<Vec<Host>> {
-    let readings = paths.iter().map(|path| host(path));
-    Ok(merge::hosts(readings.collect::<Result<_>>()?))
+/// Drops the members that no rule reads, and those of a later version. A dump or a log that someone
+/// has put among them stays.
+fn drop_spare(members: &mut Members) {
+    let has_news = |text: String| {
+        ["\"sq-psn\"", "\"peer_qpn\"", "dfx_fault"]
+            .iter()
+            .any(|sign| text.contains(sign))
+    };
+    members
+        .retain(|name, bytes| !name.ends_with(".json") || text::decode(bytes).is_ok_and(has_news));
+}
+
+/// The machines that some files tell of. Several may be of one machine, and one of several.
+pub fn hosts(paths: &[PathBuf]) -> Result<Saved<Host>> {
+    let mut saved = Saved::gather(paths, |saved, path, file| match file {
+        File::Plain(bytes) => texts::read(path, bytes, saved),
+        File::Bundle(members) => {
+            saved.found.push(bundle::read(members)?);
+            drop_spare(members);
+            Ok(())
+        }
+    })?;
+    saved.found = merge::hosts(saved.found);
+    Ok(saved)
+}
+
+/// The entries of the JSON dumps in a file, which must all be of one kind. `command` saves such.
+pub fn entries<T: FromFields>(path: &Path, command: &str) -> Result<Saved<T>> {
+    Saved::gather(&[path.into()], |Saved { found, .. }, _, file| {
+        let File::Plain(bytes) = file else {
+            bail!(Foreign(format!(
+                "it is a bundle; save a dump with `{command}`"
+            )));
+        };
+        let mut has_json = false;
+        text::read(bytes, &mut |_, piece| {
+            match piece {
+                Piece::Object(object) => {
+                    found.push(json::entry(&object).map_err(|flaw| flaw.at(found.len() + 1))?);
+                }
+                Piece::EndOfList { .. } => {}
+                Piece::Log(_) => return Ok(()),
+                Piece::Unread(reason) => bail!(reason),
+            }
+            has_json = true;
+            Ok(())
+        })?;
+        ensure!(
+            has_json,
+            Foreign(format!("it is not JSON; save it with `{command}`"))
+        );
+        Ok(())
+    })
 }

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Compression and archives, which are known by their first bytes and not by their names.
+
+use std::{
+    io::{self, Cursor, Read},
+    path::PathBuf,
+};
+
+use anyhow::{anyhow, ensure, Result};
+
+const MOST_BYTES: u64 = 512 << 20;
+const LONGEST_PATH: usize = 4096;
+
+/// An archive's members in their order. A link or a device has no bytes.
+type Entries = Vec<(PathBuf, Option<Vec<u8>>)>;
+
+/// What is inside one layer of packing.
+pub enum Inside {
+    Stream(Vec<u8>),
+    Archive(Entries),
+}
+
+/// How many more bytes one file may unpack to, in all its layers together.
+pub struct Room(u64);
+
+impl Room {
+    pub fn whole() -> Self {
+        Self(MOST_BYTES)
+    }
+
+    fn take(&mut self, bytes: u64) -> Result<()> {
+        ensure!(
+            bytes <= self.0,
+            "it has or unpacks to more than {} MiB, which is the limit",
+            MOST_BYTES >> 20
+        );
+        self.0 -= bytes;
+        Ok(())
+    }
+
+    /// Reads to the end, if there is room for that.
+    pub fn read(&mut self, reader: impl Read) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        reader.take(self.0 + 1).read_to_end(&mut bytes)?;
+        self.take(bytes.len() as u64)?;
+        Ok(bytes)
+    }
+
+    /// Takes off one layer of packing, if there is one.
+    pub fn unpack(&mut self, bytes: &[u8]) -> Option<Result<Inside>> {
+        let inside = match bytes {
+            [0x1f, 0x8b, ..] => self.stream(flate2::read::MultiGzDecoder::new(bytes)),
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => {
+                self.stream(xz2::read::XzDecoder::new_multi_decoder(bytes))
+            }
+            [b'B', b'Z', b'h', ..] => self.stream(bzip2::read::MultiBzDecoder::new(bytes)),
+            // pzstd begins with a frame that is to be skipped.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => self.zstd(bytes),
+            [b'P', b'K', 3, 4, ..] => self.zip(bytes),
+            _ if matches!(bytes.get(257..263), Some(b"ustar " | b"ustar\0")) => self.tar(bytes),
+            _ => return None,
+        };
+        Some(inside.map_err(|error| match error.downcast::<io::Error>() {
+            // tar quotes whatever it took for a header.
+            Ok(error) => anyhow!("it is cut short or damaged ({:.60})", error.to_string()),
+            Err(other) => other,
+        }))
+    }
+
+    fn stream(&mut self, decoder: impl Read) -> Result<Inside> {
+        self.read(decoder).map(Inside::Stream)
+    }
+
+    fn zstd(&mut self, bytes: &[u8]) -> Result<Inside> {
+        self.stream(zstd::Decoder::with_buffer(bytes)?)
+    }
+
+    fn tar(&mut self, bytes: &[u8]) -> Result<Inside> {
+        // The members are no longer than the archive, unless they are sparse.
+        self.0 += bytes.len() as u64;
+        let mut archive = tar::Archive::new(bytes);
+        // `cat` of two archives has the zeros that end the first in its middle.
+        archive.set_ignore_zeros(true);
+        let mut entries = Entries::new();
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            self.take(512)?;
+            let kind = entry.header().entry_type();
+            if kind.is_dir() || kind.is_pax_global_extensions() {
+                continue;
+            }
+            Self(self.0).take(entry.size())?;
+            let bytes = self.read(&mut entry)?;
+            ensure!(bytes.len() as u64 == entry.size(), "it is cut short");
+            let is_file = kind.is_file() || kind.is_gnu_sparse();
+            entries.push((checked(entry.path()?.into())?, is_file.then_some(bytes)));
+        }
+        Ok(Inside::Archive(entries))
+    }
+
+    fn zip(&mut self, bytes: &[u8]) -> Result<Inside> {
+        let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(io::Error::from)?;
+        // After `cat` of two, the library reads either of them.
+        let mut rest = bytes
+            .windows(4)
+            .skip(archive.central_directory_start() as usize);
+        ensure!(
+            archive.offset() == 0 && !rest.any(|four| four == b"PK\x03\x04"),
+            "it is several zip files in a row; give each as a file of its own"
+        );
+        let mut entries = Entries::new();
+        for index in 0..archive.len() {
+            let mut entry = archive.by_index(index)?;
+            // Members may overlap, and each then takes time even if it unpacks to nothing.
+            self.take(entry.compressed_size().saturating_sub(entry.size()))?;
+            if !entry.is_dir() {
+                let bytes = Some(self.read(&mut entry)?).filter(|_| entry.is_file());
+                entries.push((checked(entry.name().replace('\\', "/").into())?, bytes));
+            }
+        }
+        Ok(Inside::Archive(entries))
+    }
+}
+
+fn checked(path: PathBuf) -> Result<PathBuf> {
+    ensure!(
+        path.as_os_str().len() <= LONGEST_PATH,
+        "a name in it has more than {LONGEST_PATH} bytes, which is the limit"
+    );
+    Ok(path)
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The walk through folders and archives, in which each member counts or is left out by name.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{bail, ensure, Context, Result};
+use walkdir::WalkDir;
+
+use super::{
+    disk,
+    packing::{Inside, Room},
+    Foreign,
+};
+
+/// The most archives and compressions that may lie one inside the other.
+const DEEPEST: usize = 8;
+
+/// A folder is a bundle if its member of this name has this word.
+const MANIFEST: (&str, &str) = ("manifest.json", "rdma_dfx_bundle");
+
+/// The files of one folder, by their names.
+pub type Members = BTreeMap<String, Vec<u8>>;
+
+/// What the walk comes to in the end.
+pub enum File<'a> {
+    /// The members that the visitor leaves in place are then tried as files of their own.
+    Bundle(&'a mut Members),
+    Plain(Vec<u8>),
+}
+
+/// Takes a file, with the path that leads to it.
+type Visit<'a> = &'a mut dyn FnMut(&Path, File<'_>) -> Result<()>;
+
+enum Content {
+    OnDisk(PathBuf),
+    Unpacked(Vec<u8>),
+    NoFile,
+}
+
+type Folder = BTreeMap<String, Content>;
+
+/// Sorts members by folder. A name that comes again begins a new one, as after `cat` of archives.
+fn folders(members: impl IntoIterator<Item = (PathBuf, Content)>) -> Vec<(PathBuf, Folder)> {
+    let (mut folders, mut latest) = (Vec::<(PathBuf, Folder)>::new(), HashMap::new());
+    for (path, content) in members {
+        let parent = path.parent().unwrap_or(&path);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let index = latest.entry(parent.to_owned()).or_insert(folders.len());
+        if folders
+            .get(*index)
+            .is_none_or(|(_, known)| known.contains_key(&*name))
+        {
+            *index = folders.len();
+            folders.push((parent.to_owned(), Folder::new()));
+        }
+        folders[*index].1.insert(name.into(), content);
+    }
+    folders
+}
+
+struct Walk<'a> {
+    visit: Visit<'a>,
+    room: Room,
+    counted: usize,
+    left_out: Vec<(PathBuf, Foreign)>,
+}
+
+impl Walk<'_> {
+    fn load(&mut self, content: Content) -> Result<Vec<u8>> {
+        match content {
+            Content::OnDisk(path) => {
+                self.room = Room::whole();
+                Room::whole().read(disk::open(&path)?)
+            }
+            Content::Unpacked(bytes) => Ok(bytes),
+            Content::NoFile => bail!(Foreign("it is a link, a pipe or a device".into())),
+        }
+    }
+
+    fn count(&mut self, path: &Path, file: File<'_>) -> Result<()> {
+        (self.visit)(path, file)?;
+        self.counted += 1;
+        Ok(())
+    }
+
+    fn file(&mut self, path: &Path, content: Content, depth: usize) -> Result<()> {
+        out_of_memory::blame(path.to_string_lossy().escape_debug());
+        ensure!(
+            depth <= DEEPEST,
+            "it is packed more than {DEEPEST} times over, which is the limit"
+        );
+        let bytes = self.load(content)?;
+        let Some(inside) = self.room.unpack(&bytes) else {
+            return self.count(path, File::Plain(bytes));
+        };
+        drop(bytes);
+        match inside? {
+            Inside::Stream(bytes) => self.file(path, Content::Unpacked(bytes), depth + 1),
+            Inside::Archive(entries) => {
+                let content = |bytes: Option<_>| bytes.map_or(Content::NoFile, Content::Unpacked);
+                let members = entries
+                    .into_iter()
+                    .map(|(name, bytes)| (name, content(bytes)));
+                self.members(path, members, depth + 1)
+            }
+        }
+    }
+
+    fn directory(&mut self, path: &Path) -> Result<()> {
+        let mut members = Vec::new();
+        // A link to a folder is not followed, so the walk cannot go in circles.
+        for entry in WalkDir::new(path).min_depth(1) {
+            let entry = entry?;
+            let name = entry.path().strip_prefix(path)?.to_owned();
+            if entry.path().is_file() {
+                members.push((name, Content::OnDisk(entry.into_path())));
+            } else if !entry.file_type().is_dir() {
+                members.push((name, Content::NoFile));
+            }
+        }
+        members.sort_by(|one, other| one.0.cmp(&other.0));
+        self.members(path, members, 0)
+    }
+
+    fn members(
+        &mut self,
+        container: &Path,
+        members: impl IntoIterator<Item = (PathBuf, Content)>,
+        depth: usize,
+    ) -> Result<()> {
+        for (inside, mut folder) in folders(members) {
+            let inside = inside.strip_prefix("/").unwrap_or(&inside);
+            self.bundle(&container.join(inside), &mut folder)?;
+            for (name, content) in folder {
+                let member = inside.join(&name);
+                let path = container.join(&member);
+                match self
+                    .file(&path, content, depth)
+                    .map_err(anyhow::Error::downcast)
+                {
+                    Ok(()) => {}
+                    Err(Ok(reason)) => self.left_out.push((path, reason)),
+                    Err(Err(error)) => return Err(error.context(member.display().to_string())),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits a folder as a bundle, if it is one.
+    fn bundle(&mut self, path: &Path, folder: &mut Folder) -> Result<()> {
+        if !folder.contains_key(MANIFEST.0) {
+            return Ok(());
+        }
+        let mut members = Members::new();
+        for (name, content) in std::mem::take(folder) {
+            if matches!(content, Content::NoFile) {
+                folder.insert(name, content);
+            } else {
+                let bytes = self.load(content).context(name.clone())?;
+                members.insert(name, bytes);
+            }
+        }
+        let manifest = members
+            .get(MANIFEST.0)
+            .map(|bytes| super::text::decode(bytes));
+        if matches!(manifest, Some(Ok(text)) if text.contains(MANIFEST.1)) {
+            self.count(path, File::Bundle(&mut members))?;
+        }
+        folder.extend(
+            members
+                .into_iter()
+                .map(|(name, bytes)| (name, Content::Unpacked(bytes))),
+        );
+        Ok(())
+    }
+}
+
+/// What to call an argument in a message.
+pub fn label(path: &Path) -> &Path {
+    match path == Path::new("-") {
+        true => Path::new("stdin"),
+        false => path,
+    }
+}
+
+/// Visits all that an argument holds. Returns a sentence for each member that was left out.
+pub fn read(path: &Path, visit: Visit<'_>) -> Result<Vec<String>> {
+    let mut walk = Walk {
+        visit,
+        room: Room::whole(),
+        counted: 0,
+        left_out: Vec::new(),
+    };
+    let name = label(path);
+    match name == path && path.is_dir() {
+        true => walk.directory(path),
+        false => walk.file(name, Content::OnDisk(path.into()), 0),
+    }
+    .with_context(|| name.display().to_string())?;
+
+    let mut notes = (walk.left_out.iter())
+        .map(|(member, reason)| format!("{} is left out: {reason}", member.display()));
+    if walk.counted == 0 {
+        let first = notes.next().unwrap_or("it is empty".into());
+        bail!("{}: nothing in it can be used; {first}", name.display());
+    }
+    Ok(notes.collect())
+}
