@@ -6,7 +6,11 @@
 //! a lock, so each field is an atomic of its own.
 
 use super::{access::qp::RxeQp, round_trip::RoundTrip};
-use crate::base::{clock::{LastTime, Tick}, live::read, shared::Shared};
+use crate::base::{
+    clock::{LastTime, Tick},
+    live::read,
+    shared::Shared,
+};
 use crate::diag::{sequence::Answer, wire::Psn};
 
 /// An `Option<Psn>` that needs no lock.

@@ -55,10 +55,11 @@ impl<'a> Report<'a> {
         let least = pid.map_or(Weight::Finding, |_| Weight::Usual);
         let (findings, mut notes): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|it| it.weight >= least);
-        // A remark about a process is for someone who asks about that process.
+        // A remark about a process is for someone who asks about that process, and one about a
+        // device for someone who has nothing better.
         notes.retain(|note| {
             let is_of_device = matches!(report.found[note.lead()].object, Object::Device(_));
-            pid.is_some() || note.weight == Weight::Doubtful || is_of_device
+            pid.is_some() || note.weight == Weight::Doubtful || is_of_device && findings.is_empty()
         });
         (report.findings, report.notes) = (findings, notes);
         report

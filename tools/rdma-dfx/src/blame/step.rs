@@ -214,7 +214,9 @@ impl<'a, 'f> Blame<'a, 'f> {
 
     /// What the process at the other end has done, or left undone.
     fn with_peer(&self, symptom: &Found<'a>) -> Option<Step<'a>> {
-        let (want, other) = symptom.wants.zip(symptom.peer.process())?;
+        // Nobody is to blame for what is most likely harmless.
+        let wants = symptom.wants.filter(|_| symptom.weight > Weight::Remark);
+        let (want, other) = wants.zip(symptom.peer.process())?;
         if let Some(closed) = self.clocks.closing_behind(symptom) {
             return Some(self.after_closing(other, closed));
         }

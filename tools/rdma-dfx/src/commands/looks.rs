@@ -5,7 +5,7 @@
 //! The rules say what a later look would settle, and how long that takes. So a healthy, idle host
 //! is read once, and a QP with a long timeout is given its time.
 
-use std::time::Duration;
+use std::{thread, time::Duration};
 
 use anyhow::Result;
 
@@ -49,10 +49,15 @@ pub fn until_sure(
                 .iter()
                 .map(|qp| (qp.device.link.ifindex, qp.id())),
         );
-        output::pause(match number {
+        let pause = match number {
             1 => interval,
             _ => (Duration::from_millis(doubts.pause_ms) + MARGIN).min(LONGEST_PAUSE),
-        })?;
+        };
+        match is_recording {
+            // A bundle need not go to standard output.
+            true => thread::sleep(pause),
+            false => output::pause(pause)?,
+        }
         later = Some(collector.look(Some(&first), Some(&suspects).filter(|_| !is_recording))?);
     }
     Ok(later.unwrap_or(first))

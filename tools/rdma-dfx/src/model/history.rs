@@ -156,7 +156,14 @@ impl History {
     /// Likewise for its closed QPs, which only newer ones push out.
     pub fn has_closings_since(&self, first_ms: i64) -> Fact<()> {
         Fact::derive(|| {
-            let mut holes = self.span.get()?.holes.iter();
+            /// The module finds the QPs that are older than it within this time of its load.
+            const LOAD_MS: i64 = 100;
+
+            let span = self.span.get()?;
+            if first_ms < span.began_ms + LOAD_MS {
+                return Err(Gap::OlderThanModule);
+            }
+            let mut holes = span.holes.iter();
             let is_lost =
                 holes.any(|&(gap, time_ms)| gap == Gap::Overwritten && time_ms >= first_ms);
             (!is_lost).then_some(()).ok_or(Gap::Overwritten)

@@ -6,7 +6,7 @@ use std::{io, net::Ipv6Addr};
 
 use super::{
     symptom::{Insight, Local, Part, Symptom, Want},
-    wording::{request, signal, span},
+    wording::{counted, request, signal, span},
 };
 use crate::model::{history::Fault, name::word, object::Object};
 use diag::{
@@ -130,9 +130,10 @@ fn phrase(fault: &Fault, name: &str, value: &str) -> Option<String> {
         "value" | "limit" if has("field") => return None,
         "idle_ms" | "waited_ms" | "dlid" | "rx_dropped" => return None,
         _ if name.ends_with("_pkts") || name.ends_with("_rcvd") => return None,
-        "opcode" => format!("on a {}", request(value, fault.figure("len")?)),
+        "opcode" => format!("on {}", request(value, fault.figure("len")?)),
         "errno" => errno(value.parse().ok()?),
         "signal" | "dying_of" => format!("its process died of {}", signal(value.parse().ok()?)),
+        "heard_ms" if value.len() < 4 => "the peer was heard just before".into(),
         "heard_ms" => format!(
             "the peer was last heard {} before",
             span(value.parse().ok()?)
@@ -171,9 +172,13 @@ fn phrase(fault: &Fault, name: &str, value: &str) -> Option<String> {
         "to" => format!("to state {value}"),
         "missing" => format!("the mask lacks {value}"),
         "forbidden" => format!("the mask must not have {value}"),
-        "users" => format!("{value} other objects use it"),
+        "users" => format!(
+            "it is used by {}",
+            counted(value.parse().ok()?, "other object")
+        ),
         "id" => format!("its number in `rdma res` is {value}"),
         "cqe" => format!("it has room for {value} completions"),
+        "event" => format!("the driver raised the event {value}"),
         "sq_used" => format!("{value} queued"),
         "err_status" => format!("the hardware's status is {value}"),
         "err_substatus" => format!("its substatus is {value}"),

@@ -42,10 +42,18 @@ impl Success<'_> {
     }
 }
 
+/// Whose connections count.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Whose<'a> {
+    Process(u32),
+    Program(&'a Name),
+    Anybody,
+}
+
 #[derive(Default)]
 pub(super) struct CmFailed<'a> {
-    /// The latest connection to each peer: of each program, and under `None` of any.
-    latest: HashMap<(HostId, Option<&'a Name>, Ipv6Addr), Success<'a>>,
+    /// The latest connection to each peer.
+    latest: HashMap<(HostId, Whose<'a>, Ipv6Addr), Success<'a>>,
     /// The processes that listen now.
     listeners: HashSet<(HostId, Option<u32>)>,
 }
@@ -55,8 +63,10 @@ impl<'a> CmFailed<'a> {
         let (process, Some(peer)) = (object.process(), object.peer_address()) else {
             return;
         };
-        for program in [process.owner.comm.as_ref(), None] {
-            let latest = self.latest.entry((process.host.id, program, peer)).or_insert(success);
+        let (pid, comm) = (process.owner.pid, process.owner.comm.as_ref());
+        let owners = [pid.map(Whose::Process), comm.map(Whose::Program), Some(Whose::Anybody)];
+        for whose in owners.into_iter().flatten() {
+            let latest = self.latest.entry((process.host.id, whose, peer)).or_insert(success);
             if success.time_ms() > latest.time_ms() {
                 *latest = success;
             }
@@ -69,7 +79,14 @@ impl<'a> CmFailed<'a> {
         if text(&fault.detail) == Some("in_use") {
             return self.listeners.contains(&(fault.host.id, record.owner.pid));
         }
-        let key = |peer| (fault.host.id, record.owner.comm.as_ref(), peer);
+        let lives = |pid: &u32| fault.host.processes.peek().is_some_and(|all| all.contains_key(pid));
+        // A later run speaks for one that has ended. The ranks of a job do not for each other.
+        let whose = match (record.owner.pid.filter(lives), &record.owner.comm) {
+            (Some(pid), _) => Whose::Process(pid),
+            (None, Some(comm)) => Whose::Program(comm),
+            (None, None) => Whose::Anybody,
+        };
+        let key = |peer| (fault.host.id, whose, peer);
         let latest = record.peer.and_then(|peer| self.latest.get(&key(peer)));
         latest.is_some_and(|success| success.came_after(record))
     }

@@ -13,7 +13,7 @@ use crate::model::{
     fact::{Fact, Gap},
     history::Fault,
     host::{Host, Snapshot},
-    object::{DeviceRef, FaultRef, Object, QpRef},
+    object::{DeviceRef, FaultRef, Object, Peer, QpRef},
     peers::Peers,
 };
 
@@ -141,6 +141,15 @@ impl<'a> Context<'a> {
             Some(gap) if !gap.ends_with_time() => Some(None),
             _ => self.need(fact).map(Some),
         }
+    }
+
+    /// A QP's other end. If none is found, that may be for want of the QP's addresses.
+    pub fn peer_of(&mut self, qp: QpRef<'a>) -> Peer<'a> {
+        let peer = self.peers.of(Object::Qp(qp));
+        if matches!(peer, Peer::Unknown | Peer::Missing) {
+            self.need(qp.path);
+        }
+        peer
     }
 
     /// Has this QP read again too, if the subject gets a second look.

@@ -79,7 +79,7 @@ fn by_read_responses<'a>(qp: QpRef<'a>, lately: &Rise, cx: &mut Context<'a>) -> 
 
 /// Once both ends are at rest, what one has sent and the other has not seen was lost.
 fn by_both_ends<'a>(qp: QpRef<'a>, resends: u64, is_busy: bool, cx: &mut Context<'a>) -> Option<Loss> {
-    let peer = cx.peers.of(Object::Qp(qp)).qp()?;
+    let peer = cx.peer_of(qp).qp()?;
     let (ours, theirs) = (cx.need(qp.now.rings)?, *peer.now.rings.peek()?);
     // Two bundles may be of different moments, and then the ends' PSNs differ.
     let agree = ours.requester.1 == theirs.responder.1 && theirs.requester.1.is_none_or(|psn| Some(psn) == ours.responder.1);

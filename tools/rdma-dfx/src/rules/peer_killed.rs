@@ -19,10 +19,10 @@ impl<'a> Rule<'a> for PeerKilled {
         if !cx.need(qp.is_connected())? || !waiting::may_expect(qp) {
             return None;
         }
-        let closed = match cx.peers.of(Object::Qp(qp)) {
-            Peer::Live(_) => return None,
+        let closed = match cx.peer_of(qp) {
+            Peer::Live(_) | Peer::Missing | Peer::Unknown => return None,
             Peer::Past { closed: Some(closed), .. } => closed,
-            Peer::Missing | Peer::Unknown => return cx.need(qp.path).and(None),
+            
             // The peer has gone without a note, which its history may have lost.
             Peer::Absent(device) | Peer::Stranger(QpRef { device, .. }) => {
                 let history = &device.host.history;

@@ -25,7 +25,7 @@ impl<'a> Rule<'a> for PeerStopped {
         if !self.is_possible || !cx.need(qp.is_connected())? {
             return None;
         }
-        let (ours, peer) = (Object::Qp(qp).process(), cx.peers.of(Object::Qp(qp)).qp()?);
+        let (ours, peer) = (Object::Qp(qp).process(), cx.peer_of(qp).qp()?);
         let theirs = Object::Qp(peer).process();
         if theirs == ours || !cx.need(peer.is_connected())? {
             return None;

@@ -58,7 +58,7 @@ impl<'a> Rule<'a> for QpFailed {
         let work = failure.and_then(|failure| failure.request.as_ref());
         wording.with([
             Some(time.map_or("it is in the error state".into(), |time| format!("failed {time}"))),
-            work.map(|(opcode, len)| format!("on a {}", request(opcode.as_str(), *len))),
+            work.map(|(opcode, len)| format!("on {}", request(opcode.as_str(), *len))),
         ])
     }
 }

@@ -108,7 +108,7 @@ impl<'a> Rule<'a> for QpStuck {
             return wording;
         };
         let work = wait_of(&qp).and_then(|wait| wait.request.as_ref());
-        let work = work.map(|(opcode, len): &(Name, u64)| format!(" on a {}", request(opcode.as_str(), *len)));
+        let work = work.map(|(opcode, len): &(Name, u64)| format!(" on {}", request(opcode.as_str(), *len)));
         let queued = qp.now.rings.peek().map(|rings| format!(", {} queued", rings.sends));
         let [work, queued] = [work, queued].map(Option::unwrap_or_default);
         wording.with([Some(format!("stuck for {}{work}{queued}", span(symptom.lasted_ms())))])

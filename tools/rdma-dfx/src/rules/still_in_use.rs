@@ -7,16 +7,14 @@
 
 use std::collections::HashSet;
 
-use super::{prelude::*, verb_refused};
+use super::{prelude::*, verb_refused::{self, is_busy}};
 use crate::model::object::ObjectId;
-use diag::refusal::Reason;
+
 
 /// A process that was on its way out has gone after this long.
 const EXIT_MS: i64 = 5_000;
 
-fn is_busy(fault: &FaultRef<'_>) -> bool {
-    text(&fault.detail) == Some(Reason::Busy.word()) && fault.is_routine()
-}
+
 
 #[derive(Default)]
 pub(super) struct StillInUse {

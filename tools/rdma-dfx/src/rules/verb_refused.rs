@@ -6,6 +6,11 @@ use super::{advice::figures, prelude::*};
 use crate::model::name::Quoted;
 use diag::refusal::Reason;
 
+/// Whether an object could not be destroyed as it was still in use, which has a rule of its own.
+pub(super) fn is_busy(fault: &FaultRef<'_>) -> bool {
+    text(&fault.detail) == Some(Reason::Busy.word())
+}
+
 /// The wording of any refusal.
 pub(super) fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
     let call = format!("{} call", Quoted(symptom.cause.unwrap_or("RDMA")));
@@ -24,7 +29,7 @@ impl<'a> Rule<'a> for VerbRefused {
     const TOPIC: Topic = Topic::History;
 
     fn judge(&self, fault: FaultRef<'a>, _: &mut Context<'a>) -> Option<Symptom<'a>> {
-        let counts = fault.is(FaultKind::VerbRefused) && !fault.is_routine();
+        let counts = fault.is(FaultKind::VerbRefused) && !fault.is_routine() && !is_busy(&fault);
         counts.then(|| Symptom::of_fault(fault, Harm::Call))
     }
 

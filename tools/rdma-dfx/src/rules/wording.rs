@@ -150,9 +150,14 @@ pub fn signal(number: u32) -> String {
     })
 }
 
-/// A work request, like "SEND of 8 B".
+/// A work request, like "a SEND of 8 B".
 pub fn request(opcode: &str, len: u64) -> String {
-    format!("{} of {len} B", Quoted(opcode))
+    let article = if opcode.starts_with("RDMA") || opcode.starts_with('A') {
+        "an"
+    } else {
+        "a"
+    };
+    format!("{article} {} of {len} B", Quoted(opcode))
 }
 
 /// " on" and a host's name, unless there is only one host.

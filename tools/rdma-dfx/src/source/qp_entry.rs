@@ -21,7 +21,7 @@ attributes! {
     struct Attributes {
         sgid dgid: Ipv6Addr,
         dlid: u16,
-        tx_cq_id rx_cq_id srq_id qp_buf_sz sq_size ack_timeout query_err rtt_us: u32,
+        tx_cq_id rx_cq_id srq_id qp_buf_sz max_inline ack_timeout query_err rtt_us: u32,
         sq_used sq_ci rq_used rq_pi rq_ci unacked_psn resp_psn: u32,
         sq_wait wait_detail err_cause err_detail drop_reason wr_opcode: Said,
         watched_ms idle_ms heard_ms err_ms retrans_ms seq_nak_ms drop_ms: Ms,
@@ -97,7 +97,7 @@ impl QpFields {
             || self.transport.is_some_and(QpType::is_datagram);
         // The module has a QP's size only if it saw the QP being made.
         let would_show =
-            own.query_err.is_none() && (sight > Some(Sight::Verbs) || own.sq_size.is_some());
+            own.query_err.is_none() && (sight > Some(Sight::Verbs) || own.max_inline.is_some());
         match sight {
             _ if peer.is_some() || has_none || would_show => Fact::known(Path {
                 source: own.sgid,
@@ -177,7 +177,7 @@ impl QpFields {
     /// for their peer, go to ERR by themselves at a disconnect.
     fn would_know_of_disconnect(&self) -> bool {
         let is_followed = self.sight() == Some(Sight::Verbs) && self.peer_qpn.is_some();
-        self.own.sq_size.is_some() && (self.own.err_ms.is_some() || is_followed)
+        self.own.max_inline.is_some() && (self.own.err_ms.is_some() || is_followed)
     }
 
     fn failure(&self) -> Fact<Option<Box<Verdict>>> {

@@ -2,9 +2,9 @@
 
 //! Reading the module's history, which leaves it as it is.
 
-use std::fs;
+use std::{fs, io::ErrorKind};
 
-use super::{read_line, MODULE};
+use super::{read_line, MODULE, NEEDS_ROOT};
 use crate::model::{history::History, name::Name};
 use crate::source::lines::{self, Line};
 
@@ -27,7 +27,10 @@ fn text() -> Result<String, String> {
     if parameter.is_some_and(|value| value.as_str() == "0") {
         return Err(lines::TURNED_OFF.into());
     }
-    let bytes = fs::read(PATH).map_err(|error| format!("{PATH}: {error}"))?;
+    let bytes = fs::read(PATH).map_err(|error| match error.kind() {
+        ErrorKind::PermissionDenied => format!("{PATH}: {NEEDS_ROOT}"),
+        _ => format!("{PATH}: {error}"),
+    })?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

@@ -26,6 +26,8 @@ use crate::model::name::Name;
 /// The module's folder in sysfs.
 pub const MODULE: &str = "/sys/module/rdma_dfx";
 
+const NEEDS_ROOT: &str = "this takes CAP_NET_ADMIN in the initial user namespace: run it as root";
+
 /// This machine, once the module is known to be there and to answer us.
 struct Machine {
     netlink: Netlink,
@@ -39,7 +41,7 @@ impl Machine {
         // makes the same test for a raw one, before it finds that this names no device.
         match netlink.get(&Request::new(nldev::GET_RAW_QP), &mut |_| {}) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                bail!("this takes CAP_NET_ADMIN in the initial user namespace: run it as root")
+                bail!(NEEDS_ROOT)
             }
             _ => Ok(Self { netlink }),
         }
