@@ -30,7 +30,7 @@ test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run
 
 .PHONY: demo test test-unit test-rxe test-arm64 test-debug test-safety-debug test-long test-all
-.PHONY: bench generate lint help
+.PHONY: bench cases generate lint help
 
 demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
@@ -45,6 +45,9 @@ test-unit: ## the tests that need no guest: the pure Rust, the layers, and misus
 
 generate: ## derive the C header and the manual's tables from rust/diag and tools/glossary
 	@scripts/toolchain -- scripts/tool/cargo run --release --quiet --package generate
+
+cases: ## save the inputs of tests/host/why again; then INSTA_UPDATE=always make test-unit
+	@scripts/vm -- pytest tests/guest/cases
 
 rxe-suites := tests/guest/rxe tests/guest/docs/test_reference.py::test_rxe_attributes
 rxe-suites += $(addprefix tests/guest/faults/test_,connections.py qps.py refused_verbs.py)

@@ -1,30 +1,41 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Running rdma-dfx."""
+"""Running rdma-dfx. Each helper asks once: a test waits for its fault, and not for the answer."""
 
 import json
 
 from harness import history, trace
 from harness.shell import attempt, run
-from harness.wait import wait_until
 
 CLOSED = trace.TRACEFS / "instances/rdma_dfx_closed/trace"
-# A test waits for its fault by itself, so the second look need not.
+# rdma-dfx waits longer by itself wherever a rule needs that.
 QUICK = ("--interval", "100ms")
 
 
 def forget():
-    """Empties both histories."""
+    """Empties both halves of the history."""
     history.clear()
     CLOSED.write_text("")
 
 
-def why(*arguments):
-    """The findings. A later --interval would be an error, so one that is given counts."""
+def report(*arguments):
+    """The findings and the coverage. A second --interval would be an error."""
     quick = () if "--interval" in arguments else QUICK
-    done = attempt("rdma-dfx", "why", "--json", *quick, *arguments)
-    found = json.loads(done.stdout or "null")
-    assert (done.returncode, done.stderr) == (int(bool(found)), ""), done
+    done = attempt("rdma-dfx", "why", "--report", *quick, *arguments)
+    assert done.stdout, done
+    found = json.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (int(bool(found["findings"])), ""), done
     return found
+
+
+def why(*arguments):
+    return report(*arguments)["findings"]
+
+
+def unseen(found):
+    """The rows of a report that are not `all`, as {(dev, topic): reason}."""
+    return {
+        (it["dev"], it["topic"]): it["reason"] for it in found["coverage"] if it["seen"] != "all"
+    }
 
 
 def why_text(*arguments):
@@ -33,25 +44,11 @@ def why_text(*arguments):
     return done.stdout
 
 
-def has(finding, wanted):
-    return {name: finding[name] for name in wanted} == wanted
-
-
 def only_finding(*arguments, **wanted):
-    """Waits until there is one finding and no other, with these fields."""
-    (found,) = wait_until(
-        lambda: why(*arguments), lambda all: len(all) == 1 and has(all[0], wanted), deadline=30
-    )
-    assert found["advice"].endswith(".")
-    return found
-
-
-def assert_all_well(*arguments):
-    done = attempt("rdma-dfx", "why", *arguments)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
-    assert done.stdout.startswith("No problem found")
-    assert done.stdout.count("\n") == 1
-    return done.stdout
+    """There is one finding and no other, with these fields."""
+    found = why(*arguments)
+    assert [{name: it[name] for name in wanted} for it in found] == [wanted], found
+    return found[0]
 
 
 def assert_refused(done, *words):

@@ -26,9 +26,6 @@ LIVE = [["why"], ["top"], ["metrics"], ["bundle", "-o", "-", *tool.QUICK], ["fau
 def test_no_module_and_no_right(bare, command):
     assert_refused(attempt("rdma-dfx", *command), "modprobe rdma_dfx")
     module.load()
-    if command == ["faults"]:
-        assert_refused(attempt(*AS_NOBODY, "rdma-dfx", *command), "trace: Permission denied")
-        return
     for prefix in AS_NOBODY, ["setpriv", "--bounding-set", "-net_admin"], ["unshare", "-r"]:
         assert_refused(attempt(*prefix, "rdma-dfx", *command), "CAP_NET_ADMIN")
 
