@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 obj-m := rdma_dfx.o
-rdma_dfx-y := rust/rdma_dfx.o $(addprefix rust/sys/,helpers.o options.o trace.o tracing.o)
+rdma_dfx-y := rust/rdma_dfx.o $(addprefix rust/sys/,cgroup.o helpers.o options.o trace.o tracing.o)
 
 # The private headers of the core and the drivers are named from the source's top.
 ccflags-y := -I$(src)/include -I$(src)/include/uapi -I$(srctree)

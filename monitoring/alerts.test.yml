@@ -75,6 +75,19 @@ tests:
           - exp_labels: {cause: rnr, comm: train, device: rxe0, kind: qp_abandoned}
             exp_annotations: {summary: "train had qp_abandoned on rxe0: run rdma-dfx why"}
 
+  - name: a limit that an operator has set alerts, and a program's own mistake does not
+    input_series:
+      - series: rdma_dfx_recent_faults{cause="create_qp",comm="train",detail="rdma_cgroup",device="rxe0",kind="verb_refused"}
+        values: 1x1
+      - series: rdma_dfx_recent_faults{cause="reg_mr",comm="store",detail="shared_file",device="rxe0",kind="verb_refused"}
+        values: 1x1
+    alert_rule_test:
+      - alertname: RdmaProgramFault
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {cause: create_qp, comm: train, device: rxe0, kind: verb_refused}
+            exp_annotations: {summary: "train had verb_refused on rxe0: run rdma-dfx why"}
+
   - name: a device that stays unreadable alerts, and one failed run or no history does not
     input_series:
       - series: rdma_dfx_unread{device="hns_0",part="device"}

@@ -30,7 +30,7 @@ groups:
         expr: >-
           sum without (detail) (
             rdma_dfx_recent_faults{kind=~"qp_failed|qp_abandoned|cq_overflow|cq_error",comm!="ib_core"}
-            or rdma_dfx_recent_faults{detail="memlock"}
+            or rdma_dfx_recent_faults{detail=~"memlock|rdma_cgroup"}
           ) > 0
         annotations:
           summary: "{{ $labels.comm }} had {{ $labels.kind }} on {{ $labels.device }}: run rdma-dfx why"

@@ -70,7 +70,17 @@ pub(crate) fn mapping_at(address: u64) -> Option<Mapping> {
     let task = current!();
     let memory = task.mm()?.mmap_read_lock();
     let area = memory.vma_lookup(address as usize)?;
+    // SAFETY: The mmap lock keeps the mapping, which holds its file. The helpers only read.
+    let (is_dax, is_written_back) = unsafe {
+        let area = area.as_ptr().cast();
+        (
+            sys::rdma_dfx_is_fsdax(area),
+            sys::rdma_dfx_is_written_back(area),
+        )
+    };
     Some(Mapping {
+        is_dax,
+        is_written_back,
         end: area.end() as u64,
         is_readable: area.flags() & flags::READ != 0,
         is_writable: area.flags() & flags::WRITE != 0,

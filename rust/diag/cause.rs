@@ -62,6 +62,27 @@ words! {
     CmDisconnected = 26 "cm_disconnected",
 }
 
+/// An asynchronous event about a QP, from a driver that may mean several things by it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum QpEvent {
+    Fatal,
+    Request,
+    Access,
+    DeviceFatal,
+}
+
+impl QpEvent {
+    /// Its name in the verbs API, without `IBV_EVENT_`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fatal => "QP_FATAL",
+            Self::Request => "QP_REQ_ERR",
+            Self::Access => "QP_ACCESS_ERR",
+            Self::DeviceFatal => "DEVICE_FATAL",
+        }
+    }
+}
+
 /// The memory that a failure is about.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Memory {
@@ -98,6 +119,8 @@ pub struct Verdict {
     pub request: Option<WorkRequest>,
     pub memory: Option<Memory>,
     pub codes: Option<DeviceCodes>,
+    /// The event that told of the failure, if it proves no cause.
+    pub event: Option<QpEvent>,
 }
 
 impl Verdict {
@@ -109,6 +132,7 @@ impl Verdict {
             request: None,
             memory: None,
             codes: None,
+            event: None,
         }
     }
 

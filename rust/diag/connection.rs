@@ -53,6 +53,10 @@ words! {
     NotAccepted = 9 "not_accepted",
     Refused = 10 "refused",
     Killed = 11 "killed",
+    Backlog = 12 "backlog",
+    NoAddress = 13 "no_address",
+    InUse = 14 "in_use",
+    Simultaneous = 15 "simultaneous",
 }
 
 /// The number of the reason with which a request for a port without a listener is rejected.
@@ -76,10 +80,23 @@ impl CmReason {
                 Errno::REFUSED => Self::Refused,
                 Errno::NO_NETWORK | Errno::NO_HOST => Self::NoRoute,
                 Errno::NO_DEVICE if event == CmEvent::AddressError => Self::NoDevice,
+                // `rdma_resolve_addr` binds to the source address that it is given.
+                Errno::NO_ADDRESS if event == CmEvent::AddressError => Self::NoAddress,
+                Errno::IN_USE if event == CmEvent::AddressError => Self::InUse,
                 _ => Self::Unknown,
             },
         }
     }
+}
+
+/// Whether a reject with this status can come of a program's reject, or of a withdrawn request.
+fn is_from_a_program(status: i32) -> bool {
+    use CmReason::{ByApplication, Refused, Timeout};
+
+    // siw reports a reject as a reset.
+    let is_reset = status < 0 && Errno(status.unsigned_abs()) == Errno::RESET;
+    let reason = CmReason::of(CmEvent::Rejected, status);
+    is_reset || matches!(reason, ByApplication | Refused | Timeout)
 }
 
 /// Something that happens to a cm_id.
@@ -134,9 +151,34 @@ pub enum Outcome {
 pub struct Ends {
     pub user: User,
     pub qpn: Option<u32>,
-    /// Each end has an address and a port.
-    pub source: Option<(Gid, u16)>,
+    /// Our address, unless it is a wildcard, and our port.
+    pub source: Option<Gid>,
+    pub port: Option<u16>,
+    /// The peer's address and port.
     pub peer: Option<(Gid, u16)>,
+    /// The owner takes only an iWARP device.
+    pub is_iwarp_only: bool,
+}
+
+/// A stage that an attempt to connect reaches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// The peer's address or the route to it is known, and no request has been sent yet.
+    Resolving,
+    /// A request has been sent or received.
+    Waiting,
+    Made,
+    /// One of the two programs has rejected the request, or has withdrawn it.
+    TurnedDown,
+    Failed,
+}
+
+/// An attempt to connect that has just reached a new stage.
+#[derive(Clone, Copy, Debug)]
+pub struct Attempt {
+    pub stage: Stage,
+    pub is_passive: bool,
+    pub began_ms: u64,
 }
 
 /// How far a cm_id has come.
@@ -148,6 +190,7 @@ pub struct CmState {
     is_passive: bool,
     /// It has been established, and did not end while its process lived.
     is_open: bool,
+    began_ms: u64,
     changed_ms: u64,
 }
 
@@ -155,6 +198,7 @@ impl CmState {
     /// The progress of a cm_id that we see for the first time.
     pub fn new(now_ms: u64) -> Self {
         Self {
+            began_ms: now_ms,
             changed_ms: now_ms,
             ..Self::default()
         }
@@ -182,6 +226,29 @@ impl CmState {
         before.judge(step, now_ms.saturating_sub(before.changed_ms), ends)
     }
 
+    /// The stage that a step has brought the cm_id to from the state `before`, if that is new.
+    pub fn attempt(&self, before: &Self, step: Step) -> Option<Attempt> {
+        use CmEvent::{AddressResolved, Established, Rejected, RouteResolved};
+
+        let stage = match (before.wait, self.wait, step) {
+            (None, None, Step::Event(AddressResolved | RouteResolved, _)) => Stage::Resolving,
+            (None, Some(_), _) => Stage::Waiting,
+            (Some(_), None, Step::Confirms | Step::Event(Established, _)) => Stage::Made,
+            (Some(_), None, Step::Rejects) => Stage::TurnedDown,
+            (Some(_), None, Step::Destroyed) if !self.is_passive => Stage::TurnedDown,
+            (Some(_), None, Step::Event(Rejected, status)) if is_from_a_program(status) => {
+                Stage::TurnedDown
+            }
+            (Some(_), None, _) => Stage::Failed,
+            _ => return None,
+        };
+        Some(Attempt {
+            stage,
+            is_passive: self.is_passive,
+            began_ms: self.began_ms,
+        })
+    }
+
     fn judge(&self, step: Step, waited_ms: u64, ends: impl FnOnce() -> Ends) -> Option<Fault> {
         use CmEvent::{AddressError, ConnectError, Rejected, RouteError, Unreachable};
 
@@ -204,7 +271,15 @@ impl CmState {
             },
             _ => return None,
         };
-        let mut fault = ends().fault(self.is_passive, cause, reason);
+        let ends = ends();
+        let reason = match reason {
+            // The SMB client tries iWARP alone, and then the other transports.
+            CmReason::NoDevice if ends.is_iwarp_only => return None,
+            // With a port of the caller's choice, the same errno can mean that the port is taken.
+            CmReason::NoAddress if ends.port != Some(0) => CmReason::Unknown,
+            _ => reason,
+        };
+        let mut fault = ends.fault(self.is_passive, cause, reason);
         match status {
             0 => {}
             1.. => fault.info.add("status", status),
@@ -237,7 +312,8 @@ impl Ends {
         fault.classified()
     }
 
-    fn fault(self, is_passive: bool, cause: &'static str, reason: CmReason) -> Fault {
+    /// The fault of a connection between these ends.
+    pub(super) fn fault(self, is_passive: bool, cause: &'static str, reason: CmReason) -> Fault {
         let mut fault = Fault {
             qpn: self.qpn,
             peer: self.peer.map(|(address, _)| address),
@@ -247,44 +323,12 @@ impl Ends {
         };
         // The listener's port is the one that both ends know the service by.
         let (side, listener) = match is_passive {
-            true => ("passive", self.source),
-            false => ("active", self.peer),
+            true => ("passive", self.port),
+            false => ("active", self.peer.map(|(_, port)| port)),
         };
         fault.info.add("side", side);
-        fault.info.add_known("src", self.source.map(|it| it.0));
-        fault.info.add_known("port", listener.map(|it| it.1));
+        fault.info.add_known("src", self.source);
+        fault.info.add_known("port", listener);
         fault
-    }
-}
-
-/// A request from a peer that was rejected before any program heard of it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Unheard {
-    pub service_id: u64,
-    pub source: Gid,
-    pub peer: Gid,
-    pub peer_qpn: u32,
-}
-
-impl Unheard {
-    /// Its fault, unless it asked for a service that is not one of rdma_cm's ports.
-    ///
-    /// `errno` is how rdma_cm's search for a listener has failed, if it came to one.
-    pub fn fault(self, errno: Option<Errno>) -> Option<Fault> {
-        let reason = match errno {
-            None | Some(Errno::INVALID) => CmReason::NoListener,
-            // The way back to the peer leaves by another link.
-            Some(Errno::NO_HOST) => CmReason::NoRoute,
-            Some(_) => CmReason::Unknown,
-        };
-        let ends = Ends {
-            source: Some((self.source, self.service_id as u16)),
-            peer: Some((self.peer, 0)),
-            ..Ends::default()
-        };
-        let mut fault = ends.fault(true, CmEvent::Rejected.word(), reason);
-        fault.peer_qpn = Some(self.peer_qpn);
-        fault.info.add_known("errno", errno.map(|it| it.0));
-        (self.service_id >> 24 == 1).then_some(fault)
     }
 }

@@ -3,7 +3,7 @@
 //! What a driver can find out about a failure, and the one place where that is judged.
 
 use super::{
-    cause::{Cause, DeviceCodes, Verdict},
+    cause::{Cause, DeviceCodes, QpEvent, Verdict},
     rejection::Rejection,
     request::FailedRequest,
 };
@@ -51,6 +51,8 @@ pub enum Evidence<'a> {
     ReceiveCqFull,
     /// The device raised an event, perhaps with a sub-type of its own.
     Event(FatalEvent, Option<u8>),
+    /// The device raised an event that its driver may use for several things.
+    AmbiguousEvent(QpEvent),
     /// hip08 or hip09 wrote a completion for this request.
     #[cfg(any(hns, not(MODULE)))]
     HnsCompletion(Completion, Option<WorkRequest>),
@@ -65,6 +67,12 @@ impl Evidence<'_> {
             Self::Request(request) => return request.verdict(),
             Self::Rejection(rejection) => return Some(rejection.verdict()),
             Self::Event(event, sub_type) => return Some(event.verdict(*sub_type)),
+            Self::AmbiguousEvent(event) => {
+                return Some(Verdict {
+                    event: Some(*event),
+                    ..Cause::Unknown.into()
+                })
+            }
             #[cfg(any(hns, not(MODULE)))]
             Self::HnsCompletion(completion, request) => return Some(completion.verdict(*request)),
             Self::Nothing => Cause::Unknown,

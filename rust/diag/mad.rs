@@ -2,10 +2,7 @@
 
 //! The two messages of the connection manager that tell of a request which nobody listens for.
 
-use super::{
-    column::Gid,
-    connection::{Unheard, REJECT_NO_LISTENER},
-};
+use super::{column::Gid, connection::REJECT_NO_LISTENER, listener::Unheard};
 
 /// The bytes in the header of a management datagram.
 pub const HEADER: usize = 24;

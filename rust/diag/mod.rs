@@ -21,6 +21,7 @@ pub mod field;
 pub mod history;
 #[cfg(any(hns, not(MODULE)))]
 pub mod hns;
+pub mod listener;
 pub mod mad;
 #[cfg(not(MODULE))]
 pub mod manual;
@@ -37,6 +38,7 @@ pub mod ring;
 pub mod routine;
 pub mod sequence;
 pub mod settings;
+pub mod simultaneous;
 pub mod throttle;
 pub mod value;
 pub mod verbs;

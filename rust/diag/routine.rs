@@ -11,11 +11,16 @@ use super::fault::Fault;
 pub fn is_routine(cause: Option<&str>, detail: Option<&str>, info: &str) -> bool {
     let has = |figure| info.split(' ').any(|pair| pair == figure);
 
-    // No verb tells the largest inline size, so libraries ask for more until it fails. SIGINT and
-    // SIGTERM are how people stop a healthy program.
-    (cause, detail) == (Some("create_qp"), Some("over_limit"))
-        || has("signal=2")
-        || has("signal=15")
+    match (cause, detail) {
+        // No verb tells the largest inline size, so libraries ask for more until it fails.
+        (Some("create_qp"), Some("over_limit")) => true,
+        (Some("create_qp"), Some("unknown")) => has("field=max_inline_data"),
+        // Programs clean up in any order as they exit, and the kernel then frees what is left.
+        (_, Some("busy")) => true,
+        (_, Some("simultaneous")) => true,
+        // SIGINT and SIGTERM are how people stop a healthy program.
+        _ => has("signal=2") || has("signal=15"),
+    }
 }
 
 impl Fault {

@@ -4,7 +4,7 @@
 
 use super::{backend::Backend, watch::QpWatch};
 use crate::diag::{
-    cause::{Cause, Detail, DeviceCodes, Memory, Verdict},
+    cause::{Cause, Detail, DeviceCodes, Memory, QpEvent, Verdict},
     counts::{Count, Sight},
     fault::{Fault, FaultKind, STUCK_MS},
     verbs::{QpState, WorkRequest},
@@ -71,6 +71,9 @@ pub(super) fn failed<B: Backend>(
     if verdict.cause == Cause::RkeyUnknown || verdict.detail == Some(Detail::LkeyUnknown) {
         fault.info.add_known("dying_of", qp.owners_deadly_signal());
     }
+    fault
+        .info
+        .add_known("event", verdict.event.map(QpEvent::name));
     for (name, code) in verdict.codes.into_iter().flat_map(DeviceCodes::named) {
         fault.info.add(name, code);
     }

@@ -33,7 +33,7 @@ use crate::tables::{
     observer::{Observer, Parting, Verb},
 };
 
-/// Calls the driver's op. A hook is only installed over one, but the type cannot say so.
+/// Calls the driver's op. It is never `None`, as only ops that exist are hooked.
 pub(super) fn forward<F>(op: Option<F>, call: impl FnOnce(F) -> c_int) -> c_int {
     op.map_or(unsupported().to_errno(), call)
 }
@@ -113,7 +113,8 @@ impl<O: Observer> Call<'_, O> {
         }
     }
 
-    /// Gives the observer a last look at a QP. Returns the fault that it is to give the QP up now.
+    /// Gives the observer a last look at a QP. Returns its `qp_abandoned` fault, if its work is
+    /// stuck, for the caller to report once the verb has succeeded.
     pub(super) fn parting(&self, qp: Qp<'_, O::Driver>, how: Parting) -> Option<Fault> {
         let observer = &self.attachment()?.observer;
         // SAFETY: Only the core's clients reach our hooks. They have their QPs from after
@@ -122,14 +123,15 @@ impl<O: Observer> Call<'_, O> {
         observer.abandonment(qp)
     }
 
-    /// Tells it of a fault, if there is one.
+    /// Tells the observer of a fault, if there is one.
     pub(super) fn report_fault(&self, fault: Option<Fault>) {
         if let Some((attachment, fault)) = self.attachment().zip(fault.as_ref()) {
             attachment.observer.fault(self.device.any(), fault);
         }
     }
 
-    /// Tells it that the driver has refused a verb. The probes further out then keep quiet.
+    /// Reports a verb that the driver has refused, and keeps the probes on its callers from
+    /// reporting it again.
     pub(super) fn report_refusal(&self, refusal: Refusal) {
         self.report_fault(refusal.into_fault());
         EXPLAINED.set(true);

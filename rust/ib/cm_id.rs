@@ -49,9 +49,15 @@ impl CmId<'_> {
         read!(self.0, id.route.addr.dev_addr.transport) == sys::RDMA_TRANSPORT_IWARP
     }
 
-    /// Whether it waits for requests, each of which gets a cm_id of its own.
-    pub(crate) fn is_listening(self) -> bool {
-        read!(self.0, state) == sys::RDMA_CM_LISTEN
+    /// Whether it is or was a listener, as far as a cm_id that is being given an event can be.
+    ///
+    /// A wildcard listener is told of each request to its children, one for each device. Those are
+    /// destroyed only after it, and no other cm_id gets an event once it is being destroyed.
+    pub(crate) fn is_listener(self) -> bool {
+        matches!(
+            read!(self.0, state),
+            sys::RDMA_CM_LISTEN | sys::RDMA_CM_DESTROYING
+        )
     }
 
     /// The signal that its process is dying of or has died of, if any.
@@ -65,14 +71,41 @@ impl CmId<'_> {
         Ends {
             user: user_of(part!(self.0, res)),
             qpn: Some(read!(self.0, qp_num)).filter(|&qpn| qpn != 0),
-            source: socket_address(part!(addresses, src_addr)),
-            peer: socket_address(part!(addresses, dst_addr)),
+            is_iwarp_only: u32::from(read!(self.0, restricted_node_type)) == sys::RDMA_NODE_RNIC,
+            ..ends_between(part!(addresses, src_addr), part!(addresses, dst_addr))
         }
+    }
+
+    /// Whether its own address is a wildcard, or one that a link of its namespace has.
+    pub(crate) fn is_source_local(self) -> bool {
+        let addresses = part!(self.0, id.route.addr);
+        let source = part!(addresses, src_addr);
+        let mut link = sys::rdma_dev_addr {
+            net: read!(addresses, dev_addr.net),
+            ..Default::default()
+        };
+        // SAFETY: The cm_id holds its namespace, and has room for an address of any family. The
+        // function writes only to `link`, keeps no reference, and does not sleep.
+        let mut find = || unsafe { sys::rdma_translate_ip(source.as_ptr().cast(), &mut link) };
+        socket_address(source).is_some_and(|(address, _)| address.is_none() || find() == 0)
     }
 }
 
-/// The address and the port in a socket address, if it is one of IP's and not a wildcard.
-fn socket_address(storage: Live<'_, sys::__kernel_sockaddr_storage>) -> Option<(Gid, u16)> {
+type SocketAddress<'a> = Live<'a, sys::__kernel_sockaddr_storage>;
+
+/// The ends of a connection of which only the two socket addresses are known.
+pub(crate) fn ends_between(source: SocketAddress<'_>, peer: SocketAddress<'_>) -> Ends {
+    let (source, port) = socket_address(source).unzip();
+    Ends {
+        source: source.flatten(),
+        port,
+        peer: socket_address(peer).and_then(|(address, port)| Some((address?, port))),
+        ..Ends::default()
+    }
+}
+
+/// The address, unless it is a wildcard, and the port in a socket address that is one of IP's.
+fn socket_address(storage: SocketAddress<'_>) -> Option<(Option<Gid>, u16)> {
     // SAFETY: The storage is plain bytes, and longer than this.
     let bytes = unsafe { Live::new(storage.as_ptr().cast::<[u8; 24]>()) }.get();
     let [family_0, family_1, port_0, port_1, a, b, c, d, v6 @ ..] = bytes;
@@ -81,7 +114,8 @@ fn socket_address(storage: Live<'_, sys::__kernel_sockaddr_storage>) -> Option<(
         bindings::AF_INET6 => (Gid(v6), v6 == [0; 16]),
         _ => return None,
     };
-    (!is_wildcard).then_some((address, u16::from_be_bytes([port_0, port_1])))
+    let port = u16::from_be_bytes([port_0, port_1]);
+    Some(((!is_wildcard).then_some(address), port))
 }
 
 /// cm_ids as a [`Kind`].

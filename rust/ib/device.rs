@@ -4,7 +4,7 @@
 
 use core::{marker::PhantomData, ops::RangeInclusive, ptr};
 
-use kernel::{error::from_err_ptr, fmt, prelude::*, str::BStr};
+use kernel::{error::from_err_ptr, fmt, page::PAGE_SIZE, prelude::*, str::BStr};
 
 use crate::base::live::{part, read, Live};
 use crate::diag::{
@@ -16,6 +16,20 @@ use crate::diag::{
     request::Route,
 };
 use crate::sys;
+
+/// The drivers that pin a process's rings as its queues are made. The others allocate the rings
+/// themselves, or have them registered as MRs.
+const PIN_RINGS: [sys::rdma_driver_id; 9] = [
+    sys::RDMA_DRIVER_MLX5,
+    sys::RDMA_DRIVER_MLX4,
+    sys::RDMA_DRIVER_BNXT_RE,
+    sys::RDMA_DRIVER_VMW_PVRDMA,
+    sys::RDMA_DRIVER_QEDR,
+    sys::RDMA_DRIVER_HNS,
+    sys::RDMA_DRIVER_ERDMA,
+    sys::RDMA_DRIVER_MANA,
+    sys::RDMA_DRIVER_IONIC,
+];
 
 /// A type that stands for a driver in the types of that driver's objects.
 pub(crate) trait Brand: Copy + Send + Sync + 'static {}
@@ -107,9 +121,9 @@ impl<'a, D: Brand> Device<'a, D> {
         self.has_port_data() && ask() == 0 && state == sys::IB_PORT_ACTIVE
     }
 
-    /// The limits that it tells to programs.
+    /// The limits that it tells to programs, and those that its driver's ABI fixes.
     pub(super) fn limits(self) -> Limits {
-        let attrs = part!(self.0, attrs);
+        let (attrs, driver) = (part!(self.0, attrs), self.driver_id());
         // The numbers are signed in some kernels, and never negative.
         let limit = |number: i64| u32::try_from(number).ok();
         Limits {
@@ -123,6 +137,8 @@ impl<'a, D: Brand> Device<'a, D> {
             completion_vector: limit(i64::from(read!(self.0, num_comp_vectors)) - 1),
             srq_requests: limit(read!(attrs, max_srq_wr).into()),
             srq_sge: limit(read!(attrs, max_srq_sge).into()),
+            inline_data: (driver == sys::RDMA_DRIVER_SIW).then_some(sys::RDMA_DFX_SIW_MAX_INLINE),
+            ring_page_size: PIN_RINGS.contains(&driver).then_some(PAGE_SIZE as u64),
             ..Limits::default()
         }
     }

@@ -129,6 +129,9 @@ pub(crate) fn refused_modify<D: Driver>(
         }
         Refuser::Core => {}
         Refuser::Driver => {
+            if qp.device().is_iwarp() && mask.contains(QpAttribute::State) {
+                refusal.excuse_iwarp_close(change.to);
+            }
             if let Some(asked) = transition(qp, change, attr) {
                 let Transition { from, to, .. } = asked;
                 let transport = Some(asked.transport);

@@ -12,10 +12,13 @@ use super::{
     modify::{AttributeMask, QpAttribute},
     requests::registration,
 };
-use crate::base::live::{part, read, Live};
+use crate::base::{
+    live::{part, read, Live},
+    process,
+};
 use crate::diag::{
     column::Gid,
-    refusal::{sizes::Limits, Refusal},
+    refusal::{rings::Ring, sizes::Limits, Refusal},
 };
 use crate::sys::{self, ib_uobject, ib_uverbs_file};
 
@@ -222,6 +225,10 @@ impl Case<'_> {
     /// Checks a command that resizes a CQ.
     pub(crate) fn resize_cq(&mut self) -> Option<()> {
         let it: sys::ib_uverbs_resize_cq = self.request.command()?;
-        self.check_cq(it.cqe, None)
+        self.check_cq(it.cqe, None);
+        let ring = Ring::of_completions(it.cqe);
+        self.refusal
+            .check_rings([ring], &self.limits, process::allowance());
+        Some(())
     }
 }

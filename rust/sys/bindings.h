@@ -10,6 +10,7 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_verbs.h>
+#include <rdma/iw_cm.h>
 #include <rdma/rdma_cm.h>
 #include <rdma/rdma_dfx.h>
 #include <rdma/rdma_netlink.h>

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Inline functions and macros, which bindgen cannot give to Rust. */
 
+#include <linux/backing-dev.h>
 #include <linux/elf.h>
 #include <linux/skbuff.h>
 #include <net/ip6_route.h>
@@ -165,6 +166,44 @@ unsigned long rdma_dfx_memlock_limit(void)
 unsigned long rdma_dfx_untagged_addr(unsigned long address)
 {
 	return untagged_addr(address);
+}
+
+bool rdma_dfx_is_fsdax(struct vm_area_struct *vma)
+{
+	return vma_is_fsdax(vma);
+}
+
+/* This is the test of vma_needs_dirty_tracking(), which is not exported. */
+bool rdma_dfx_is_written_back(const struct vm_area_struct *vma)
+{
+	if ((vma->vm_flags & (VM_SHARED | VM_WRITE)) != (VM_SHARED | VM_WRITE))
+		return false;
+	if (vma->vm_ops && (vma->vm_ops->page_mkwrite || vma->vm_ops->pfn_mkwrite))
+		return true;
+	return vma->vm_file && vma->vm_file->f_mapping &&
+	       mapping_can_writeback(vma->vm_file->f_mapping);
+}
+
+static void (*later)(void);
+
+static void run_now(struct work_struct *work)
+{
+	READ_ONCE(later)();
+}
+
+static DECLARE_DELAYED_WORK(later_work, run_now);
+
+/* There is one work item, so every caller must pass the same function. */
+void rdma_dfx_run_later(void (*function)(void), unsigned int delay_ms)
+{
+	WRITE_ONCE(later, function);
+	schedule_delayed_work(&later_work, msecs_to_jiffies(delay_ms));
+}
+
+/* It waits for a call that is running, and no later one is made. */
+void rdma_dfx_stop_running_later(void)
+{
+	disable_delayed_work_sync(&later_work);
 }
 
 /* The id must be that of a number in the request's method. */

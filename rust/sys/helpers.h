@@ -8,6 +8,7 @@
 #include <linux/seq_file.h>
 #include <net/netlink.h>
 #include <rdma/ib_verbs.h>
+#include <rdma/siw-abi.h>
 #include <rdma/uverbs_ioctl.h>
 
 #define RDMA_DFX_BUILD_ID_SIZE 20
@@ -17,6 +18,9 @@ enum { RDMA_DFX_SKB_NETWORK_HEADER = offsetof(struct sk_buff, network_header) };
 
 /* bindgen does not follow the cast in it. */
 enum { RDMA_DFX_RESTRACK_DD = (__force unsigned int)RESTRACK_DD };
+
+/* bindgen does not follow the sizeof in it. */
+enum { RDMA_DFX_SIW_MAX_INLINE = SIW_MAX_INLINE };
 
 struct rdma_dfx_options {
 	u8 hw_counters, datapath, log, history, generic;
@@ -63,6 +67,12 @@ u32 rdma_dfx_deadly_signal(const struct task_struct *task);
 unsigned long rdma_dfx_pinned_pages(void);
 unsigned long rdma_dfx_memlock_limit(void);
 unsigned long rdma_dfx_untagged_addr(unsigned long address);
+bool rdma_dfx_is_fsdax(struct vm_area_struct *vma);
+bool rdma_dfx_is_written_back(const struct vm_area_struct *vma);
+int rdma_dfx_cgroup_limit(const struct ib_device *device, u32 resource);
+
+void rdma_dfx_run_later(void (*function)(void), unsigned int delay_ms);
+void rdma_dfx_stop_running_later(void);
 
 bool rdma_dfx_uverbs_number(const struct uverbs_attr_bundle *request, u16 id, u64 *number);
 bool rdma_dfx_is_from_a_process(struct ib_udata *udata);

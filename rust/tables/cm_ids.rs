@@ -2,8 +2,9 @@
 
 //! What we keep for each of rdma_cm's identifiers, from its first event to its destruction.
 
-use kernel::{alloc::flags::__GFP_NOWARN, prelude::*};
+use kernel::{alloc::flags::__GFP_NOWARN, prelude::*, sync::SetOnce};
 
+use super::{attachment::with_attached, rejects};
 use crate::base::{
     clock,
     irq_lock::{new_irq_lock, IrqLock},
@@ -20,21 +21,50 @@ use crate::ib::cm_id::CmId;
 /// The state of each cm_id, by its address.
 static STATES: AddressMap<IrqLock<CmState>, 4096> = AddressMap::new();
 
-/// Takes a step of a cm_id, and gives the fault that it is, if any. It is for task context only.
-pub(crate) fn take(id: CmId<'_>, step: Step, rcu: Rcu<'_>) -> Option<Fault> {
+/// Takes the faults of cm_ids that have no device.
+pub(crate) static STRAY_FAULT: SetOnce<fn(&Fault)> = SetOnce::new();
+
+/// Reports a fault of the device at this address, or of no device.
+pub(crate) fn report(device: Option<usize>, fault: &Fault, rcu: Rcu<'_>) {
+    match (device, STRAY_FAULT.as_ref()) {
+        (Some(address), _) => with_attached(address, rcu, |device, attachment| {
+            attachment.fault(device, fault)
+        }),
+        (None, Some(take)) => take(fault),
+        (None, None) => {}
+    }
+}
+
+/// Takes a step of a cm_id, and reports the fault that it is, if any. It is for task context only.
+pub(crate) fn take(id: CmId<'_>, step: Step, rcu: Rcu<'_>) {
     let (address, now_ms) = (id.address(), clock::milliseconds());
-    // Only these come under the cm_id's own lock, and never after its end.
+    // Only these steps may add an entry. rdma_cm takes them under the cm_id's own lock and before
+    // its destruction, so no entry is added twice, or after the step that removes it.
     if matches!(step, Step::Event(..) | Step::Asks) && STATES.get(address, rcu).is_none() {
         let state = new_irq_lock!(CmState::new(now_ms));
         let _ = STATES.insert_with(address, state, GFP_NOWAIT | __GFP_NOWARN);
     }
-    let Some(state) = STATES.get(address, rcu) else {
-        return CmState::new(now_ms).take(step, now_ms, || id.ends());
+    let advance = |state: &mut CmState| {
+        let before = *state;
+        let fault = state.take(step, now_ms, || id.ends());
+        (fault, state.attempt(&before, step))
     };
-    if step.is_last() {
-        STATES.remove(address);
+    let (fault, attempt) = match STATES.get(address, rcu) {
+        Some(state) => {
+            if step.is_last() {
+                STATES.remove(address);
+            }
+            advance(&mut state.lock())
+        }
+        None => advance(&mut CmState::new(now_ms)),
+    };
+    match (attempt, id.device_address(), &fault) {
+        (Some(attempt), Some(device), _) => {
+            rejects::take((attempt, &id.ends()), (device, fault.as_ref()), rcu)
+        }
+        (_, device, Some(fault)) => report(device, fault, rcu),
+        (_, _, None) => {}
     }
-    state.lock().take(step, now_ms, || id.ends())
 }
 
 /// Puts the attributes of a cm_id, if we have seen anything happen to it.

@@ -10,3 +10,4 @@ pub(crate) mod mrs;
 pub(crate) mod observer;
 pub(crate) mod owners;
 pub(crate) mod qps;
+pub(crate) mod rejects;

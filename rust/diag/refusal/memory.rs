@@ -36,6 +36,10 @@ pub struct Mapping {
     pub is_writable: bool,
     /// It maps a device, and has no pages to pin.
     pub is_device: bool,
+    /// It maps a file on persistent memory directly, whose blocks the file system may move.
+    pub is_dax: bool,
+    /// Writes to it go back to a file, so the file system must hear of each.
+    pub is_written_back: bool,
 }
 
 impl Refusal {
@@ -52,7 +56,11 @@ impl Refusal {
                 .add("access", format_args!("{:#x}", access.0));
             self.blame_invalid(Reason::AccessFlags, !access.suits_an_mr());
         }
-        if let Some(Span { len, .. }) = request.span {
+        if let Some(Span { start, len, .. }) = request.span {
+            // Asking to page the whole address space on demand is how to learn whether a device can.
+            let on_demand = request.access.filter(|it| it.contains(Access::ON_DEMAND));
+            let is_implicit = (start, len) == (0, u64::MAX) && on_demand.is_some();
+            self.excuse(is_implicit && self.reason.is_none() && self.errno == Errno::INVALID);
             self.check_not_zero("length", len);
             self.check_limit("length", len, limits.mr_len);
         }
@@ -69,23 +77,31 @@ impl Refusal {
         let (Some(span), Some(access)) = (request.span, request.access.filter(is_pinned)) else {
             return;
         };
-        // hns answers every failure to pin with ENOMEM.
-        let is_memlock = matches!(self.errno, Errno::NO_MEMORY | Errno::PERMISSION);
-        let is_paging = matches!(self.errno, Errno::NO_MEMORY | Errno::BAD_ADDRESS);
+        let lead = span.start.checked_rem(request.page_size).unwrap_or(0);
+        let pages = lead.saturating_add(span.len);
+        let needed = pages.checked_next_multiple_of(request.page_size);
+        self.check_memlock(needed.unwrap_or(u64::MAX), allowance);
 
-        if let Some(Allowance { pinned, limit }) = allowance.filter(|_| is_memlock) {
-            let lead = span.start.checked_rem(request.page_size).unwrap_or(0);
-            let pages = lead.saturating_add(span.len);
-            let needed = pages.checked_next_multiple_of(request.page_size);
-            let is_over = needed.is_none_or(|needed| pinned.saturating_add(needed) > limit);
-            if let Some(info) = self.blame(Reason::Memlock, is_over) {
+        let Some((reason, at)) = first_flaw(span, access, mapping_at) else {
+            return;
+        };
+        let expected = match reason {
+            Reason::Dax => Errno::UNSUPPORTED,
+            _ => Errno::BAD_ADDRESS,
+        };
+        // hns answers every failure to pin with ENOMEM.
+        if let Some(info) = self.blame(reason, [expected, Errno::NO_MEMORY].contains(&self.errno)) {
+            info.add("offset", at.wrapping_sub(span.start));
+        }
+    }
+
+    /// Checks that the process may pin this many more bytes.
+    pub(super) fn check_memlock(&mut self, needed: u64, allowance: Option<Allowance>) {
+        let fits_errno = matches!(self.errno, Errno::NO_MEMORY | Errno::PERMISSION);
+        if let Some(Allowance { pinned, limit }) = allowance.filter(|_| fits_errno) {
+            if let Some(info) = self.blame(Reason::Memlock, pinned.saturating_add(needed) > limit) {
                 info.add("pinned", pinned);
                 info.add("limit", limit);
-            }
-        }
-        if let Some((reason, at)) = first_flaw(span, access, mapping_at).filter(|_| is_paging) {
-            if let Some(info) = self.blame(reason, true) {
-                info.add("offset", at.wrapping_sub(span.start));
             }
         }
     }
@@ -102,6 +118,8 @@ fn first_flaw(
         let reason = match mapping_at(at).filter(|mapping| mapping.end > at) {
             None => Reason::Unmapped,
             Some(it) if it.is_device => Reason::DeviceMemory,
+            Some(it) if it.is_dax => Reason::Dax,
+            Some(it) if it.is_written_back && access.needs_writable_pages() => Reason::SharedFile,
             Some(it) if !it.is_readable && !it.is_writable => Reason::NoAccess,
             Some(it) if !it.is_writable && access.needs_writable_pages() => Reason::ReadOnly,
             Some(it) => {

@@ -7,13 +7,14 @@
 
 pub mod memory;
 pub mod path;
+pub mod rings;
 pub mod sizes;
 pub mod transition;
 
 use super::{
     errno::Errno,
     fault::{Fault, FaultKind, Info, User},
-    words::{words, Word},
+    words::words,
 };
 
 words! {
@@ -35,6 +36,8 @@ words! {
     ModifySrq = 14 "modify_srq",
     DestroySrq = 15 "destroy_srq",
     CreateAh = 16 "create_ah",
+    OpenDevice = 17 "open_device",
+    CreateObject = 18 "create_object",
 }
 
 words! {
@@ -60,6 +63,9 @@ words! {
     AddressFamily = 18 "address_family",
     Unreachable = 19 "unreachable",
     Busy = 20 "busy",
+    RdmaCgroup = 21 "rdma_cgroup",
+    SharedFile = 22 "shared_file",
+    Dax = 23 "dax",
 }
 
 /// A verb that has failed, while its reason is being looked for. The first that is found stands.
@@ -67,6 +73,7 @@ pub struct Refusal {
     verb: VerbName,
     errno: Errno,
     reason: Option<Reason>,
+    is_excused: bool,
     pub fault: Fault,
 }
 
@@ -79,6 +86,7 @@ impl Refusal {
             verb,
             errno,
             reason: None,
+            is_excused: false,
             fault,
         }
     }
@@ -126,10 +134,28 @@ impl Refusal {
         }
     }
 
-    /// Its fault. Asking for what a device does not support is none.
+    /// Checks a charge to the rdma cgroup. `field` is the resource's name in `rdma.max`.
+    pub fn check_cgroup(&mut self, field: &str, limit: Option<u32>) {
+        if let Some(info) = self.blame(Reason::RdmaCgroup, self.errno == Errno::TRY_AGAIN) {
+            info.add("field", field);
+            info.add_known("limit", limit);
+        }
+    }
+
+    /// Makes it no fault, if the request is one whose refusal harms nobody.
+    pub fn excuse(&mut self, applies: bool) {
+        self.is_excused |= applies;
+    }
+
+    /// Its fault. Asking for what a device does not support is none, and nor is being killed.
     pub fn into_fault(self) -> Option<Fault> {
         let reason = self.reason.unwrap_or(Reason::Unknown);
-        let fault = self.fault.because(self.verb, Some(reason)).classified();
-        (!matches!(self.errno, Errno::UNSUPPORTED | Errno::NO_PROTOCOL)).then_some(fault)
+        let is_harmless = match self.errno {
+            Errno::UNSUPPORTED => reason != Reason::Dax,
+            Errno::NO_PROTOCOL | Errno::NOT_IMPLEMENTED | Errno::INTERRUPTED => true,
+            _ => false,
+        };
+        (!is_harmless && !self.is_excused)
+            .then(|| self.fault.because(self.verb, Some(reason)).classified())
     }
 }

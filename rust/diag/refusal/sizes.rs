@@ -3,6 +3,7 @@
 //! Queues that are larger than the device allows.
 
 use super::Refusal;
+use crate::diag::errno::Errno;
 
 /// The most that a device takes. What its driver does not enforce is `None`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +20,8 @@ pub struct Limits {
     pub completion_vector: Option<u32>,
     pub srq_requests: Option<u32>,
     pub srq_sge: Option<u32>,
+    /// The size of a page, if a process's rings lie in its own memory and are pinned.
+    pub ring_page_size: Option<u64>,
 }
 
 /// The size of a queue of work requests.
@@ -47,6 +50,13 @@ impl Refusal {
             self.check_limit("max_recv_sge", receive.sge, limits.receive_sge);
         }
         self.check_limit("max_inline_data", size.inline_data, limits.inline_data);
+
+        // No verb tells that limit, so with most drivers the inline size is only a suspect.
+        let is_unexplained = self.reason.is_none() && self.errno == Errno::INVALID;
+        if is_unexplained && limits.inline_data.is_none() && size.inline_data > 0 {
+            self.fault.info.add("field", "max_inline_data");
+            self.fault.info.add("value", size.inline_data);
+        }
     }
 
     /// Checks the size of a CQ, and the completion vector of a new one.

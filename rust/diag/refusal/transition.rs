@@ -136,6 +136,13 @@ impl Refusal {
         }
     }
 
+    /// Excuses the moves by which an iWARP connection is closed: to SQD, and failing that to ERR.
+    ///
+    /// Programs call `rdma_disconnect` after the peer has closed, and some drivers then refuse.
+    pub fn excuse_iwarp_close(&mut self, to: Option<QpState>) {
+        self.excuse(matches!(to, Some(QpState::Draining | QpState::Error)));
+    }
+
     /// Checks the numbers that a `modify_qp` sets.
     pub fn check_qp_numbers(&mut self, asked: QpNumbers, limits: &Limits) {
         const MTU_4096: u32 = 5;

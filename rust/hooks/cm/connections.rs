@@ -2,53 +2,43 @@
 
 //! Following each of rdma_cm's identifiers, through its tracepoints and its calls that fail.
 
-use kernel::{prelude::*, sync::SetOnce};
+use kernel::prelude::*;
 
+use super::listeners::{self, SEEKING};
 use crate::base::{
     live::{read, Live},
     process,
     rcu::Rcu,
-    task_notes::TaskNotes,
 };
 use crate::diag::{
-    column::Gid,
-    connection::{CmEvent, Outcome, Step, Unheard},
+    connection::{CmEvent, Outcome, Step},
     fault::Fault,
     words::Word,
 };
-use crate::ib::{cm_id::CmId, requests::errno};
+use crate::ib::cm_id::CmId;
 use crate::probe::{
     module_tracepoints::{Listening, Tracepoints},
     on_entry::Function,
-    on_return::{Arguments, End, Failed, ReturnProbe},
+    on_return::{Arguments, End, ReturnProbe},
 };
 use crate::sys;
 use crate::tables::{
     attachment::with_attached,
-    cm_ids::{self, Forget},
+    cm_ids::{self, Forget, STRAY_FAULT},
+    rejects::Judging,
 };
 
 /// The module that holds rdma_cm.
 pub(crate) const MODULE: &str = "rdma_cm";
 const BUILT_IN: bool = cfg!(CONFIG_INFINIBAND = "y");
 
-/// The tasks that have a peer's request in hand, and have not found a listener for it yet.
-static SEEKING: TaskNotes = TaskNotes::new();
-
-/// Takes the faults of cm_ids that have no device yet.
-static STRAY_FAULT: SetOnce<fn(&Fault)> = SetOnce::new();
-
-/// It is for task context only.
+/// Takes a step of a cm_id, and tells its QP's observer how it ended. It is for task context only.
 fn follow(id: CmId<'_>, step: Step, rcu: Rcu<'_>) {
-    let fault = cm_ids::take(id, step, rcu);
+    cm_ids::take(id, step, rcu);
     let Some(device) = id.device_address() else {
-        fault
-            .zip(STRAY_FAULT.as_ref())
-            .inspect(|(fault, take)| take(fault));
         return;
     };
     with_attached(device, rcu, |device, attachment| {
-        fault.inspect(|fault| attachment.fault(device, fault));
         let is_made = step == Step::Event(CmEvent::Established, 0) && id.is_iwarp();
         let peer = is_made.then(|| id.ends().peer).flatten();
         let made = peer.map(|(address, _)| Outcome::Made(address));
@@ -66,7 +56,7 @@ fn follow(id: CmId<'_>, step: Step, rcu: Rcu<'_>) {
 unsafe extern "C" fn on_event(_: *mut c_void, id: *const c_void, event: *const sys::rdma_cm_event) {
     // SAFETY: rdma_cm holds both.
     let (id, event) = unsafe { (CmId::from_raw(id.cast()), Live::new(event)) };
-    let kind = CmEvent::from_number(read!(event, event)).filter(|_| !id.is_listening());
+    let kind = CmEvent::from_number(read!(event, event)).filter(|_| !id.is_listener());
     if let Some(kind) = kind {
         let step = match kind {
             CmEvent::Disconnected if id.owners_deadly_signal().is_some() => Step::CutOff,
@@ -74,7 +64,7 @@ unsafe extern "C" fn on_event(_: *mut c_void, id: *const c_void, event: *const s
         };
         Rcu::read(|rcu| follow(id, step, rcu));
     }
-    // Whatever becomes of a request now, it has found a listener.
+    // The request has found a listener, so `turned_away` must not report its failure too.
     if kind == Some(CmEvent::ConnectRequest) {
         SEEKING.set(false);
     }
@@ -120,7 +110,7 @@ macro_rules! listener {
     }};
 }
 
-/// The end of a cm_id comes first, so that we see the end of whichever we see.
+/// `cm_id_destroy` is registered first. Otherwise a cm_id could get an entry that nothing removes.
 static TRACEPOINTS: Tracepoints = Tracepoints {
     module: if BUILT_IN { None } else { Some(MODULE) },
     listeners: &[
@@ -130,6 +120,7 @@ static TRACEPOINTS: Tracepoints = Tracepoints {
         (c"cm_send_rej", listener!(Rejects)),
         (c"cm_disconnect", listener!(Disconnects)),
         (c"cm_event_handler", || on_event as *mut c_void),
+        (c"cm_event_done", || listeners::on_event_done as *mut c_void),
         (c"cm_send_req", listener!(Asks)),
         (c"cm_send_rep", listener!(Asks)),
         (c"cm_send_sidr_req", listener!(Asks)),
@@ -179,48 +170,30 @@ pub(crate) static PROBES: &[ReturnProbe] = &[
             SEEKING.set(true);
             Some(0)
         },
-        end: End::Failed(turned_away),
+        end: End::Failed(listeners::turned_away),
+    },
+    ReturnProbe::new(
+        Function::new(MODULE, BUILT_IN, "rdma_bind_addr"),
+        listeners::bind_failed,
+    ),
+    ReturnProbe {
+        function: Function::new(MODULE, BUILT_IN, "rdma_listen"),
+        begin: listeners::begin_listen,
+        end: End::Failed(listeners::bind_failed),
+    },
+    // rdma_cm uses iw_cm, which therefore comes before it and goes after it.
+    ReturnProbe {
+        function: Function::new("iw_cm", BUILT_IN, "cm_event_handler"),
+        begin: listeners::is_iwarp_request,
+        end: End::Failed(listeners::iwarp_queue_full),
     },
 ];
-
-/// rdma_cm has turned a request away, though somebody listens on its port.
-///
-/// # Safety
-///
-/// It must be a call of `cma_ib_req_handler`, which is an `ib_cm_handler`.
-unsafe fn turned_away(call: Failed<'_>) {
-    let [id, event, _] = call.arguments;
-    // SAFETY: ib_cm holds both until it has seen the result.
-    let (id, event) = unsafe {
-        (
-            Live::new(id as *const sys::ib_cm_id),
-            Live::new(event as *const sys::ib_cm_event),
-        )
-    };
-    if read!(event, event) != sys::IB_CM_REQ_RECEIVED || !SEEKING.is_set() {
-        return;
-    }
-    // SAFETY: This is the member for that event, whose path ib_cm holds. A GID is plain bytes.
-    let request = unsafe {
-        let path = Live::new(read!(event, param.req_rcvd.primary_path));
-        Unheard {
-            service_id: u64::from_be(read!(id, service_id)),
-            source: Gid(read!(path, sgid.raw)),
-            peer: Gid(read!(path, dgid.raw)),
-            peer_qpn: read!(event, param.req_rcvd.remote_qpn),
-        }
-    };
-    with_attached(read!(id, device).addr(), call.rcu, |device, attachment| {
-        request
-            .fault(Some(errno(call.error)))
-            .inspect(|fault| attachment.fault(device, fault));
-    });
-}
 
 /// Listens to rdma_cm until it is dropped.
 pub(crate) struct Connections {
     // They are dropped in this order.
     _listening: Listening,
+    _judging: Judging,
     _forget: Forget,
 }
 
@@ -233,6 +206,8 @@ impl Connections {
     pub(crate) unsafe fn follow(stray_fault: fn(&Fault)) -> Result<Self> {
         STRAY_FAULT.populate(stray_fault);
         Ok(Self {
+            // SAFETY: By the contract.
+            _judging: unsafe { Judging::start() }?,
             // SAFETY: By the contract, and the listeners fit their tracepoints.
             _listening: unsafe { Listening::start(&TRACEPOINTS) }?,
             _forget: Forget,

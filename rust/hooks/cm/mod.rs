@@ -3,4 +3,5 @@
 //! The making and ending of connections.
 
 pub(crate) mod connections;
+mod listeners;
 pub(crate) mod no_listener;

@@ -2,8 +2,8 @@
 
 //! A request to connect to a port on which nobody listens.
 //!
-//! ib_cm rejects it without a word to rdma_cm. The rejection tells the reason and the request tells
-//! the peer, and one task sends the first just before it frees the second.
+//! ib_cm rejects it without telling rdma_cm. The reason is in the REJ message and the peer is in the
+//! REQ. One task sends the REJ and then frees the REQ, so a probe on each of those sees both.
 
 use crate::base::{
     live::{read, Live},
@@ -14,7 +14,7 @@ use crate::probe::on_entry::{Function, Hit, Probe};
 use crate::sys::{ib_mad_recv_wc, ib_mad_send_buf};
 use crate::tables::attachment::with_attached;
 
-/// The tasks that have just sent such a rejection.
+/// The tasks that have just sent a REJ for want of a listener.
 static REJECTING: TaskNotes = TaskNotes::new();
 
 /// # Safety
@@ -47,7 +47,7 @@ unsafe impl Probe for Sending {
     }
 }
 
-/// The probe on the freeing of one that was received.
+/// The probe on the freeing of a datagram that was received.
 pub(crate) enum Freeing {}
 
 // SAFETY: The function is exported, and its argument is a `struct ib_mad_recv_wc`.

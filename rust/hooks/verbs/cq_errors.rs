@@ -9,7 +9,7 @@ use crate::probe::on_return::{Arguments, ReturnProbe};
 use crate::sys;
 use crate::tables::attachment;
 
-/// The function is the `event_handler` of every such CQ.
+/// uverbs makes this function the `event_handler` of every CQ of a process.
 pub(crate) static PROBES: &[ReturnProbe] = &[ReturnProbe::on_entry(
     refused_requests::function("ib_uverbs_cq_event_handler"),
     on_event,

@@ -17,7 +17,8 @@ fn wrap<F>(op: &mut Option<F>, hook: F) {
     }
 }
 
-/// Hooks the verbs that end an object. They go in first, so that we see the end of whatever we see.
+/// Hooks the verbs that end an object. They are installed before the others, or an object could get
+/// an entry that nothing removes.
 pub(crate) fn hook_ends<O: Observer>(ops: &mut ib_device_ops) {
     wrap(&mut ops.destroy_qp, qp::destroy_qp::<O>);
     wrap(&mut ops.destroy_cq, queues::destroy_cq::<O>);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! New PDs and MRs, which have no number that we can know until the core lists them.
+//! New PDs and MRs of a generic driver. We know them by the core's ids, which they get only when
+//! the core adds them to its resource tracker.
 
 use crate::base::live::{read, Live};
 use crate::diag::verbs::Access;

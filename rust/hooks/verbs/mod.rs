@@ -6,6 +6,8 @@
 //! Return probes catch what the core or uverbs refuses before it calls the driver. If nested calls
 //! fail, only the innermost is reported.
 
+#[cfg(CONFIG_CGROUP_RDMA)]
+mod cgroup;
 pub(crate) mod cq_errors;
 pub(crate) mod list;
 pub(crate) mod listing;

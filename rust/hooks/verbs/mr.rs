@@ -32,7 +32,7 @@ fn forward_mr<F>(op: Option<F>, call: impl FnOnce(F) -> *mut ib_mr) -> *mut ib_m
     op.map_or(unsupported().to_ptr(), call)
 }
 
-/// Notes a new MR. One that only the core will number is reported when that lists it.
+/// Notes a new MR. If its driver gives it no number, `listing` reports it later.
 ///
 /// # Safety
 ///
@@ -58,6 +58,17 @@ unsafe fn made<O: Observer>(
     }
 }
 
+/// Where the memory of a new MR comes from.
+#[derive(Clone, Copy)]
+enum Source {
+    /// It begins at this address of the current process.
+    Process(u64),
+    /// It is the dma-buf with this file descriptor.
+    DmaBuf(c_int),
+    /// The kernel's user maps it later.
+    Kernel,
+}
+
 /// Reports that the driver has refused to register the current process's memory.
 fn refused<O: Observer>(call: &Call<'_, O>, verb: VerbName, error: Error, asked: Registration) {
     call.refused((verb, error, process::current()), |refusal, limits| {
@@ -66,14 +77,14 @@ fn refused<O: Observer>(call: &Call<'_, O>, verb: VerbName, error: Error, asked:
     });
 }
 
-/// Makes a call for a new MR, and reports it. `start` is its address in the current process.
+/// Makes a call for a new MR, and reports it.
 ///
 /// # Safety
 ///
 /// `pd` must be an argument of a running hook, and `create` must return what the driver's op did.
 unsafe fn register<O: Observer>(
     raw_pd: *mut ib_pd,
-    start: Option<u64>,
+    source: Source,
     settings: MrSettings,
     create: impl FnOnce(Live<'_, ib_device_ops>) -> *mut ib_mr,
 ) -> *mut ib_mr {
@@ -85,10 +96,18 @@ unsafe fn register<O: Observer>(
         )
     };
     let mr = create(call.driver_ops());
-    let span = || Some([start?, settings.len?, settings.iova?]);
+    let span = || match source {
+        Source::Process(start) => Some([start, settings.len?, settings.iova?]),
+        Source::DmaBuf(_) | Source::Kernel => None,
+    };
     match from_err_ptr(mr) {
         // SAFETY: No one can free the MR before the core has it.
         Ok(mr) => unsafe { made(&call, mr, raw_pd, settings) },
+        // NCCL, UCX and libfabric pass -1, to learn from the errno whether dma-bufs are supported.
+        Err(error) if matches!(source, Source::DmaBuf(..0)) => {
+            let asked = (VerbName::RegisterMr, error, process::current());
+            call.refused(asked, |refusal, _| refusal.excuse(true));
+        }
         Err(error) if pd.is_user() => {
             refused(
                 &call,
@@ -118,7 +137,7 @@ pub(super) unsafe extern "C" fn reg_user_mr<O: Observer>(
     let settings = MrSettings::new(iova, len, rights, Backing::of(rights));
     // SAFETY: This is the call that the core meant to make.
     unsafe {
-        register::<O>(pd, Some(start), settings, |ops| {
+        register::<O>(pd, Source::Process(start), settings, |ops| {
             forward_mr(read!(ops, reg_user_mr), |op| {
                 op(pd, start, len, iova, access, dmah, udata)
             })
@@ -142,7 +161,7 @@ pub(super) unsafe extern "C" fn reg_user_mr_dmabuf<O: Observer>(
     let settings = MrSettings::new(iova, len, Access(access as u32), Backing::DmaBuf);
     // SAFETY: This is the call that the core meant to make.
     unsafe {
-        register::<O>(pd, None, settings, |ops| {
+        register::<O>(pd, Source::DmaBuf(fd), settings, |ops| {
             let op = read!(ops, reg_user_mr_dmabuf);
             forward_mr(op, |op| op(pd, offset, len, iova, fd, access, dmah, attrs))
         })
@@ -159,7 +178,7 @@ pub(super) unsafe extern "C" fn alloc_mr<O: Observer>(
 ) -> *mut ib_mr {
     // SAFETY: This is the call that the core meant to make.
     unsafe {
-        register::<O>(pd, None, MrSettings::default(), |ops| {
+        register::<O>(pd, Source::Kernel, MrSettings::default(), |ops| {
             forward_mr(read!(ops, alloc_mr), |op| op(pd, kind, max_pages))
         })
     }

@@ -4,8 +4,14 @@
 
 use kernel::{error::to_result, prelude::*};
 
-use crate::base::live::{read, Live};
-use crate::diag::{refusal::VerbName, verbs::QpState};
+use crate::base::{
+    live::{read, Live},
+    process,
+};
+use crate::diag::{
+    refusal::{rings::Ring, VerbName},
+    verbs::QpState,
+};
 use crate::hooks::call::{asker, forward, Call};
 use crate::ib::{
     driver::pd_name,
@@ -38,7 +44,11 @@ pub(super) unsafe extern "C" fn create_qp<O: Observer>(
         // SAFETY: The core holds the QP and its PD.
         let user = unsafe { asker(udata, (*raw).pd) };
         call.refused((VerbName::CreateQp, error, user), |it, limits| {
-            it.check_qp_size(size, limits)
+            // ib_core asks for QP 1 anew when a device changes namespace. rxe refuses that, and
+            // ib_core logs it itself.
+            it.excuse(read!(asked, qp_type) == sys::IB_QPT_GSI && error == EINVAL);
+            it.check_qp_size(size, limits);
+            it.check_rings(Ring::of_qp(size), limits, process::allowance());
         });
         return ret;
     }
@@ -82,7 +92,7 @@ pub(super) unsafe extern "C" fn modify_qp<O: Observer>(
     }
     call.attachment().inspect(|it| it.begin_modify(qp));
     let change = Modification::new(qp, asked, mask as u32);
-    // The driver is about to flush the work that would tell.
+    // The driver is about to flush the QP's work, which is the evidence that it was stuck.
     let abandonment = match change.to {
         Some(QpState::Error) => call.parting(qp, Parting::ToError),
         Some(QpState::Reset) => call.parting(qp, Parting::ToReset),

@@ -4,8 +4,11 @@
 
 use kernel::{error::to_result, prelude::*};
 
-use crate::base::live::{part, read, Live};
-use crate::diag::refusal::{sizes::QueueSize, VerbName};
+use crate::base::{
+    live::{part, read, Live},
+    process,
+};
+use crate::diag::refusal::{rings::Ring, sizes::QueueSize, VerbName};
 use crate::hooks::call::{asker, forward, Call};
 use crate::ib::{
     context::context_id, cq::Cq, driver::Driver, requests, restrack::user_of, srq::Srq,
@@ -32,7 +35,13 @@ unsafe fn make_cq<O: Observer>(
         call.refused(
             (VerbName::CreateCq, error, user_of(part!(cq, res))),
             |it, limits| {
-                it.check_cq_size(read!(asked, cqe), Some(read!(asked, comp_vector)), limits);
+                let entries = read!(asked, cqe);
+                it.check_cq_size(entries, Some(read!(asked, comp_vector)), limits);
+                it.check_rings(
+                    [Ring::of_completions(entries)],
+                    limits,
+                    process::allowance(),
+                );
             },
         );
     } else if let Some(attachment) = call.attachment() {
@@ -117,7 +126,8 @@ pub(super) unsafe extern "C" fn create_srq<O: Observer>(
         // SAFETY: The core holds the SRQ and its PD.
         let user = unsafe { asker(udata, (*raw).pd) };
         call.refused((VerbName::CreateSrq, error, user), |it, limits| {
-            it.check_srq_size(size, limits)
+            it.check_srq_size(size, limits);
+            it.check_rings([Ring::of_receives(size)], limits, process::allowance());
         });
     }
     ret

@@ -53,7 +53,7 @@ unsafe fn failed(call: Failed<'_>) {
     // SAFETY: The caller still holds the QP and the attributes.
     let (qp, attr) = unsafe { (qp_of(call.arguments), Live::new(attr as *const _)) };
     let attachment = attachment::find(qp.device(), call.rcu);
-    // If the op was called, its hook has told of the result.
+    // If the count has changed, the driver's op was called, and its hook has reported the failure.
     if let Some(attachment) = attachment.filter(|it| it.modify_calls(qp) == Some(call.memo)) {
         // SAFETY: The attachment is that of the QP's device.
         unsafe { attachment.modify_refused(qp, attr, mask as u32, call.error) };

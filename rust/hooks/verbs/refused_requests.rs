@@ -24,7 +24,7 @@ use crate::tables::attachment;
 /// The module that holds the functions.
 pub(crate) const MODULE: &str = "ib_uverbs";
 
-/// One of its functions.
+/// A function of ib_uverbs.
 pub(crate) const fn function(name: &'static str) -> Function {
     Function::new(MODULE, cfg!(CONFIG_INFINIBAND_USER_ACCESS = "y"), name)
 }
@@ -49,8 +49,8 @@ unsafe fn object_of<'a, T>(uobject: usize) -> Live<'a, T> {
     unsafe { Live::new(read!(Live::new(uobject as *const sys::ib_uobject), object).cast()) }
 }
 
-/// When a file is closed, uverbs tries its objects over and over until all are gone. So only an
-/// end that the process has asked for is followed.
+/// When a file is closed, uverbs tries its objects over and over until all are gone. Those tries are
+/// no faults, so only a destruction that the process has asked for is followed.
 fn is_asked_for([_, why, _]: Arguments) -> Option<u32> {
     (why as u32 == sys::RDMA_REMOVE_DESTROY).then_some(0)
 }
@@ -89,7 +89,7 @@ unsafe fn is_busy_qp(arguments @ [uobject, ..]: Arguments) -> Option<u32> {
     is_asked_for(arguments).filter(|_| read!(qp, usecnt.counter) != 0)
 }
 
-/// Every such function.
+/// The probes on uverbs' handlers and destructors, and on its charge to the cgroup.
 #[rustfmt::skip]
 pub(crate) static PROBES: &[ReturnProbe] = &[
     handler!("ib_uverbs_reg_mr", RegisterMr, |case| case.register()),
@@ -111,6 +111,8 @@ pub(crate) static PROBES: &[ReturnProbe] = &[
     ReturnProbe { begin: is_busy_qp, ..destructor!("uverbs_free_qp", DestroyQp, ib_qp) },
     destructor!("uverbs_free_cq", DestroyCq, ib_cq),
     destructor!("uverbs_free_srq", DestroySrq, ib_srq),
+    #[cfg(CONFIG_CGROUP_RDMA)]
+    super::cgroup::PROBE,
 ];
 
 /// Reports the refusal, with whatever reason `check` can find.

@@ -13,7 +13,7 @@ from pyverbs.pyverbs_error import PyverbsRDMAError
 from harness import hip08
 from harness.history import assert_only, having
 from harness.job import Job, become, killed_after
-from harness.verbs import Device, mapping
+from harness.verbs import Device, mapping, pinned_bytes
 from harness.wait import wait_until
 
 WQ_CATASTROPHIC = 5
@@ -53,3 +53,37 @@ def test_one_errno_has_three_reasons(hns, faults):
     found = having(faults(), dev="hns_0", pid=job.pid, cause="reg_mr")
     assert [fault["detail"] for fault in found] == ["read_only", "memlock", "device_memory"]
     assert {fault["info"]["errno"] for fault in found} == {errno.ENOMEM}
+
+
+def test_rings_that_cannot_be_pinned(hns, faults):
+    limit = 64 << 10
+
+    def steps():
+        device = Device(hns)
+        cq, mr = device.cq(1), device.mr(8)
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
+        become(65534)
+
+        def qp(**sizes):
+            device.endpoint(send_cq=cq, recv_cq=cq, mr=mr, **sizes)
+
+        def many_small_qps():
+            for _ in range(limit // mmap.PAGESIZE):
+                qp(max_send_wr=1, max_recv_wr=1)
+
+        for make in (
+            lambda: device.cq(32768),
+            lambda: qp(max_send_wr=1024),
+            lambda: qp(max_recv_wr=4096),
+            lambda: device.srq(4096),
+            many_small_qps,
+        ):
+            with pytest.raises(PyverbsRDMAError):
+                make()
+        yield pinned_bytes()
+
+    job, pinned = killed_after(steps())
+    found = having(faults(), pid=job.pid)
+    verbs = ["create_cq", "create_qp", "create_qp", "create_srq", "create_qp"]
+    assert [(it["cause"], it["detail"]) for it in found] == [(it, "memlock") for it in verbs]
+    assert_only(found[-1:], {"errno": errno.ENOMEM, "pinned": pinned, "limit": limit})

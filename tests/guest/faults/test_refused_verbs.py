@@ -6,11 +6,14 @@ from pyverbs import enums as e
 from pyverbs.mr import MW, MWBind, MWBindInfo
 from pyverbs.pyverbs_error import PyverbsRDMAError
 
-from harness import history, rdma
+from harness import history, links, module, rdma
 from harness.history import assert_only
-from harness.job import killed_after
+from harness.job import Job, killed_after
 from harness.refusals import CASES, refused
+from harness.shell import attempt, run
+from harness.silence import silence
 from harness.verbs import FULL_ACCESS, UD, Device, poll
+from harness.wait import wait_until
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -26,7 +29,22 @@ def test_the_reason_is_named(link, faults, kernel_log, name):
     assert_only(found, kind="verb_refused", dev="rxe0", pid=job.pid, comm="app", **expected)
     assert code in (expected["info"]["errno"], -1)
     finds_a_limit = (expected["cause"], expected["detail"]) == ("create_qp", "over_limit")
-    assert history.logged(kernel_log) == ([] if finds_a_limit else found)
+    is_routine = finds_a_limit or expected["detail"] == "busy"
+    assert history.logged(kernel_log) == ([] if is_routine else found)
+
+
+def test_cleaning_up_in_the_wrong_order_leaves_nothing(link, faults, kernel_log):
+    cases = ["cq_in_use", "pd_in_use", "srq_in_use", "qp_in_a_group", "mr_with_a_window"]
+
+    def steps():
+        for name in cases:
+            next(refused(CASES[name](Device(link))))
+        yield
+
+    with silence(link, kernel_log) as found, Job(steps()) as job:
+        job.step()
+        job.finish()
+    assert [it["detail"] for it in found] == ["busy"] * len(cases)
 
 
 def test_asking_for_what_the_device_lacks_is_no_fault(link, faults):
@@ -63,3 +81,21 @@ def test_a_qp_that_is_in_a_group_as_its_process_dies_is_no_fault(link, faults):
 
     killed_after(steps())
     assert faults() == []
+
+
+def test_a_device_that_changes_namespace_has_no_refused_verb(bare, kernel_log):
+    """rxe refuses ib_core a second QP 1, which ib_core logs itself."""
+    module.load()
+    # It is refused while any other namespace is still going away.
+    wait_until(lambda: attempt("rdma", "system", "set", "netns", "exclusive").returncode == 0)
+    try:
+        stays, moves = links.add(), links.add("rxe1", links.SECOND_ADDRESS)
+        links.ip("netns add other")
+        run("rdma", "dev", "set", moves.name, "netns", "other")
+        links.ip("netns delete other")
+        wait_until(lambda: moves.name in run("rdma", "dev"))
+        assert "Couldn't create ib_mad QP1" in "".join(kernel_log.messages())
+        assert history.faults(stays) == history.logged(kernel_log) == []
+    finally:
+        links.delete_all()
+        wait_until(lambda: attempt("rdma", "system", "set", "netns", "shared").returncode == 0)

@@ -14,6 +14,8 @@ EVENTS = (
 TCP, UDP = 0x106, 0x111
 QP_TYPES = {TCP: 2, UDP: 4}
 PORT = 7471
+# What an iWARP client sends first, here with no options and no private data.
+MPA_REQUEST = b"MPA ID Req Frame\x00\x01\x00\x00"
 
 
 @functools.cache
@@ -65,9 +67,12 @@ class CmId:
         assert event[0] == name, event
         return event[1]
 
-    def listen(self, host, port=PORT):
+    def bind(self, host, port=PORT):
         _call("bind_addr", self._id, _address(host, port))
-        _call("listen", self._id, 8)
+
+    def listen(self, host, port=PORT, backlog=8):
+        self.bind(host, port)
+        _call("listen", self._id, backlog)
         return self
 
     def request(self):
@@ -76,9 +81,10 @@ class CmId:
         assert name == "connect_request"
         return CmId(self._space, self._channel, pointer)
 
-    def resolve_addr(self, host, port=PORT, timeout_ms=2000):
+    def resolve_addr(self, host, port=PORT, timeout_ms=2000, source=None):
         """An ARP reply that comes at once can be missed, and the event then takes that long."""
-        _call("resolve_addr", self._id, None, _address(host, port), timeout_ms)
+        own = source and _address(source, 0)
+        _call("resolve_addr", self._id, own, _address(host, port), timeout_ms)
 
     def resolve_route(self):
         _call("resolve_route", self._id, 2000)

@@ -23,6 +23,7 @@ from harness.wait import wait_until
 NAME = "vendor0"
 CONTROLS = Path("/sys/kernel/debug/vendor_model")
 SYSFS = Path("/sys/class/infiniband") / NAME
+DRIVER_ID = Path("/sys/module/vendor_model/parameters/driver_id")
 PAGE = mmap.PAGESIZE
 WQE_BYTES = 64
 RC, UC, UD = e.IBV_QPT_RC, e.IBV_QPT_UC, e.IBV_QPT_UD
@@ -243,19 +244,24 @@ class Mr(Object):
 
 
 class DmabufMr(Mr):
-    """Only the ioctl() ABI makes these. The device does not look at the descriptor."""
+    """Only the ioctl() ABI makes these. The device takes any open descriptor."""
+
+    def __init__(self, context, *arguments, fd=0, **more):
+        self._fd = fd % 2**64
+        super().__init__(context, *arguments, **more)
 
     def _register(self, place, pd, access):
         _, length, iova = place
         keys = bytearray(8)
         # Each is a size and a value: the new handle, the PD, the offset, and so on.
-        attributes = [(0, 0), (0, pd), (8, iova % PAGE), (8, length), (8, iova), (4, 0)]
+        attributes = [(0, 0), (0, pd), (8, iova % PAGE), (8, length), (8, iova), (4, self._fd)]
         attributes += [(4, access), (4, address(keys)), (4, address(keys) + 4)]
         body = b"".join(
             struct.pack("3H2xQ", number, size, MANDATORY, value)
             for number, (size, value) in enumerate(attributes)
         )
-        header = struct.pack("4H16x", 24 + len(body), OBJECT_MR, REG_DMABUF_MR, len(attributes))
+        method = OBJECT_MR, REG_DMABUF_MR, len(attributes), int(DRIVER_ID.read_text())
+        header = struct.pack("4H8xI4x", 24 + len(body), *method)
         request = bytearray(header + body)
         fcntl.ioctl(self._context.fd, VERBS_IOCTL, request)
         (self.handle,) = struct.unpack_from("Q", request, len(header) + 8)

@@ -69,3 +69,18 @@ fn a_death_is_a_fault_only_while_the_connection_stands() {
         [("abandoned", "no_answer")]
     );
 }
+
+#[test]
+fn a_try_at_iwarp_alone_may_find_no_device() {
+    let is_fault = |is_iwarp_only, status| {
+        let ends = || Ends {
+            is_iwarp_only,
+            ..Ends::default()
+        };
+        let step = Event(AddressError, status);
+        CmState::new(0).take(step, 0, ends).is_some()
+    };
+    assert!(!is_fault(true, -19));
+    assert!(is_fault(true, -110));
+    assert!(is_fault(false, -19));
+}

@@ -18,6 +18,7 @@ mod rejection;
 mod request;
 mod ring;
 mod sequence;
+mod simultaneous;
 mod throttle;
 mod wait;
 mod wire;

@@ -81,10 +81,17 @@ impl Explain for CmReason {
                     "Correct the address, or add a route through the RDMA link.",
                 ),
             },
-            Self::NoDevice => Entry::new(
-                "the route to the peer left by a link that has no RDMA device",
-                "Use the address that the peer has on the RDMA link.",
-            ),
+            Self::NoDevice => match situation.side {
+                Some(Side::Passive) => Entry::new(
+                    "the address belonged to a link that has no RDMA device",
+                    "Listen at this host's address on the RDMA link.",
+                ),
+                Some(Side::Active) | None => Entry::new(
+                    "the route to the peer left by a link that has no RDMA device",
+                    "Use the address that the peer has on the RDMA link.",
+                ),
+            }
+            .note("With `bind`, the address to listen at is on such a link."),
             Self::NoAnswer => Entry::new(
                 "the peer had not answered when the program gave up",
                 situation.check_peer(),
@@ -102,6 +109,29 @@ impl Explain for CmReason {
             .note(
                 "Only iWARP has this, where the peer sees a plain disconnect. `info` has the \
                  `signal`.",
+            ),
+            Self::Backlog => Entry::new(
+                "the listener's queue of connection requests was full",
+                "Make the server read its connection events promptly, or raise the backlog of \
+                 `rdma_listen` and `net.rdma_ucm.max_backlog`.",
+            )
+            .note(
+                "Only the listener's side has this. Its client tries again in silence, or on iWARP \
+                 is rejected.",
+            ),
+            Self::NoAddress => Entry::new(
+                "no link had the local address that the program asked for",
+                "Correct the address, or add it to the RDMA link in the program's network \
+                 namespace.",
+            ),
+            Self::InUse => Entry::new(
+                "the port was already in use",
+                "Choose another port, or stop the program that `rdma res show cm_id` or `ss -ltp` \
+                 shows on it.",
+            ),
+            Self::Simultaneous => Entry::new(
+                "both ends connected at once, and the other connection was made",
+                "Nothing needs to be done.",
             ),
         }
     }

@@ -10,13 +10,19 @@ impl Explain for Reason {
     fn explain(self, _: Situation) -> Entry {
         match self {
             Self::Unknown => Entry::new("the reason is not known", SEE_DRIVERS_LOG)
-                .note("No check fits, as when a device has run out of QPs."),
+                .note(
+                    "No check fits, as when a device has run out of QPs. For `create_qp`, `field` \
+                     and `value` may name the inline size as a suspect.",
+                ),
             Self::Memlock => Entry::new(
                 "it would have locked more memory than `ulimit -l` allows",
                 "Raise `ulimit -l`: `LimitMEMLOCK=` in a unit, `--ulimit memlock=` for a \
                  container.",
             )
-            .note("`info` has `len`, what is already `pinned`, and the `limit`."),
+            .note(
+                "`info` has what is already `pinned`, the `limit`, and a buffer's `len`. The size \
+                 of a queue's ring is estimated.",
+            ),
             Self::Unmapped => Entry::new(
                 "a page of the buffer was not mapped",
                 "Correct the address or the length, and do not free the buffer first.",
@@ -105,6 +111,22 @@ impl Explain for Reason {
                 "First destroy what uses it, and leave any multicast groups.",
             )
             .note("`info` has the number of `users`, and the object's `id`."),
+            Self::RdmaCgroup => Entry::new(
+                "the process's cgroup had reached its limit for this device",
+                "Raise that limit in `rdma.max` of the cgroup or its ancestors, or find what leaks.",
+            )
+            .note("`info` has the `field`, `hca_handle` or `hca_object`, and its `limit`."),
+            Self::SharedFile => Entry::new(
+                "the buffer was a shared mapping of a file, which cannot be locked for writing",
+                "Use anonymous memory or tmpfs, leave out the write flags, or register it with \
+                 `IBV_ACCESS_ON_DEMAND`.",
+            )
+            .note("`info` has `offset`."),
+            Self::Dax => Entry::new(
+                "the buffer was a file mapped from persistent memory (DAX), which cannot be locked",
+                "Register it with `IBV_ACCESS_ON_DEMAND`, or map a `/dev/dax` device instead.",
+            )
+            .note("`info` has `offset`."),
         }
     }
 }

@@ -14,7 +14,7 @@ from harness.cm import PORT, CmId
 from harness.history import assert_only, having
 from harness.job import Job, killed_after
 from harness.verbs import BUFFER_SIZE, READ, SEND, WRITE, Device
-from harness.wait import wait_for, wait_until
+from harness.wait import wait_until
 
 
 def cm_ids(pid):
@@ -171,26 +171,40 @@ def test_a_peer_dies_of_a_signal(faults, kernel_log, side, number, is_logged):
     assert logged(kernel_log) == (found if is_logged else [])
 
 
-@pytest.mark.parametrize("cause", ["access_violation", "wq_catastrophic"])
-def test_an_asynchronous_event_names_the_failure(link, faults, cause):
+# siw raises each event for two mistakes, of which one is the peer's and one is the QP's own.
+MISTAKES = {
+    "write_past_the_end": ("far", "QP_ACCESS_ERR"),
+    "read_with_a_bad_lkey": ("near", "QP_ACCESS_ERR"),
+    "write_with_a_bad_lkey": ("near", "QP_FATAL"),
+    "receive_too_short": ("far", "QP_FATAL"),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_an_asynchronous_event_is_told_and_not_taken_for_a_cause(link, faults, mistake):
     def steps():
         device = Device(link)
         near, far = (to_init(device.endpoint(), CM_ACCESS) for _ in range(2))
         CmId().listen(SERVER).join(SERVER, near, far)
         for opcode in SEND, WRITE, READ:
             near.transfer(opcode, length=BUFFER_SIZE)
-        yield near.qpn, far.qpn
-        if cause == "access_violation":
+        yield {"near": (near.qpn, SERVER), "far": (far.qpn, CLIENT)}
+        if mistake == "write_past_the_end":
             near.post(WRITE, va=far.mr.buf + BUFFER_SIZE - 7)
+        elif mistake == "receive_too_short":
+            far.post_recv(length=8)
+            near.post(SEND, length=BUFFER_SIZE)
         else:
-            near.post(WRITE, length=BUFFER_SIZE, lkey=near.mr.lkey ^ 1)
+            opcode = READ if mistake.startswith("read") else WRITE
+            near.post(opcode, length=BUFFER_SIZE, lkey=near.mr.lkey ^ 1)
         yield
 
+    end, event = MISTAKES[mistake]
     with Job(steps()) as job:
-        near, far = job.step()
-        qpn, peer = (far, CLIENT) if cause == "access_violation" else (near, SERVER)
+        qpn, peer = job.step()[end]
         assert faults() == []
         job.step()
-        wait_for(lambda: rdma.resource("qp", NAME, lqpn=qpn), err_cause=cause)
-        found = faults()
-    assert_only(found, kind="qp_failed", pid=job.pid, qpn=qpn, peer=mapped(peer), cause=cause)
+        found = wait_until(faults)
+        assert rdma.resource("qp", NAME, lqpn=qpn)["err_cause"] == "unknown"
+    where = {"pid": job.pid, "qpn": qpn, "peer": mapped(peer)}
+    assert_only(found, {"event": event}, kind="qp_failed", cause="unknown", **where)

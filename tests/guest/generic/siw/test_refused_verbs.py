@@ -63,3 +63,20 @@ def test_a_refused_transition_is_not_judged_by_infinibands_rules(device, faults)
         endpoint.move_to(e.IBV_QPS_RTS)
     words = {"kind": "verb_refused", "cause": "modify_qp", "detail": "unknown"}
     assert_only(faults(), qpn=endpoint.qpn, **words, info={"errno": errno.EINVAL})
+
+
+def test_inline_data_up_to_the_limit_and_beyond(device, faults, kernel_log):
+    # This is SIW_MAX_INLINE in rdma/siw-abi.h.
+    limit = 80
+    device.endpoint(max_inline_data=limit)
+    with pytest.raises(PyverbsRDMAError):
+        device.endpoint(max_inline_data=limit + 1)
+    figures = {"field": "max_inline_data", "value": limit + 1, "limit": limit}
+    assert_only(faults(), figures, cause="create_qp", detail="over_limit")
+    assert logged(kernel_log) == []
+
+    # siw wants a send queue, and the inline size is then not the reason.
+    with pytest.raises(PyverbsRDMAError):
+        device.endpoint(max_inline_data=limit, max_send_wr=0)
+    assert_only(faults()[1:], {"field": None}, cause="create_qp", detail="unknown")
+    assert len(logged(kernel_log)) == 1
