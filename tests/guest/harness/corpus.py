@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Healthy runs of every outside program in the guest, on each driver that can carry them."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+
+from harness import guest, hip08, links, module, programs
+from harness.links import Link
+from harness.shell import run
+
+ROUNDS = 20
+# Each rank sends first, so that a library which connects on demand does so from both ends at once.
+MPI_JOB = """
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+others = [rank for rank in range(world.size) if rank != world.rank]
+for size in 8, 100_000:
+    sends = [world.Isend(bytes([world.rank]) * size, rank) for rank in others]
+    for rank in others:
+        world.Recv(received := bytearray(size), rank)
+        assert received == bytes([rank]) * size
+    MPI.Request.Waitall(sends)
+world.Barrier()
+print("rank done")
+"""
+
+
+@dataclass(frozen=True)
+class Rig:
+    """The links of a server and its client, which only on rxe are two."""
+
+    driver: str
+    server: Link
+    client: Link
+
+    def both(self, command, *to_server):
+        """Runs `command(link)` at each end, with more arguments for the client."""
+        commands = command(self.server), [*command(self.client), *to_server]
+        with programs.running(self.server, *commands) as ends:
+            return programs.assert_both_succeed(*ends)
+
+
+def rig(driver):
+    """That driver's devices and no others, under a module that no storm has used up."""
+    guest.clear()
+    module.load()
+    run("modprobe", "-a", "ib_uverbs", "rdma_ucm")
+    if driver == "rxe":
+        near, far = links.add_pair()
+        return Rig(driver, far, near)
+    link = links.add_siw() if driver == "siw" else hip08.up("hip08")
+    return Rig(driver, link, link)
+
+
+def perftest(program, *options):
+    def start(rig):
+        def on(link):
+            by_cm = "-R" in options
+            path = () if by_cm else ("-x", link.gid_index())
+            return [program, "-d", link.name, *path, "-n", ROUNDS, *options]
+
+        rig.both(on, rig.server.address)
+
+    return start
+
+
+def rping(rig):
+    common = ["rping", "-V", "-a", rig.server.address, "-C", ROUNDS]
+    with programs.running(rig.server, [*common, "-s"], [*common, "-c"]) as ends:
+        programs.assert_both_succeed(*ends)
+
+
+def ucmatose(rig):
+    """Its client calls `rdma_disconnect` after the server has disconnected."""
+    common, address = ["ucmatose", "-c", 2], rig.server.address
+    with programs.running(rig.server, [*common, "-b", address], [*common, "-s", address]) as ends:
+        programs.assert_both_succeed(*ends)
+
+
+def qperf(*tests):
+    def start(rig):
+        client = ["qperf", rig.server.address, "-cm1", "-t", 1, "-m", 1024, *tests, "quit"]
+        with programs.running(rig.server, ["qperf"], client) as ends:
+            output = programs.assert_both_succeed(*ends)
+        assert len(re.findall(r"(?:bw|latency) +=", output)) == len(tests), output
+
+    return start
+
+
+def fi_info(rig):
+    assert f"domain: {rig.client.name}" in run("fi_info", "-p", "verbs")
+
+
+def fi_pingpong(provider, endpoint):
+    def start(rig):
+        common = ["fi_pingpong", "-p", provider, "-e", endpoint, "-S", 64, "-I", ROUNDS]
+        rig.both(lambda link: [*common, "-d", link.name], rig.server.address)
+
+    return start
+
+
+def ucx(link):
+    return ["env", "UCX_TLS=rc_verbs,ud_verbs", f"UCX_NET_DEVICES={link.name}:1"]
+
+
+def ucx_info(_):
+    assert "Memory domain" in run("ucx_info", "-d")
+
+
+def ucx_perftest(rig):
+    test = ["-t", "tag_lat", "-n", ROUNDS, "-w", 2]
+    rig.both(lambda link: [*ucx(link), "ucx_perftest", *test], rig.server.address)
+
+
+def mpi(library):
+    def start(rig):
+        ofi = ["env", "FI_PROVIDER=verbs;ofi_rxm", f"FI_VERBS_IFACE={rig.client.netdev}"]
+        settings = {
+            "ucx": [*ucx(rig.client), "OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any"],
+            "ofi": [*ofi, "OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi"],
+        }[library]
+        settings += ["OMPI_MCA_pml_ucx_devices=any", "OMPI_MCA_btl=self"]
+        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--timeout", "100"]
+        command = [*settings, *mpirun, "-n", "2", "python3", "-c", MPI_JOB]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        assert (done.returncode, done.stdout.count("rank done")) == (0, 2), done
+
+    return start
+
+
+ANY, ROCE = ("rxe", "siw", "hns"), ("rxe", "hns")
+
+# Each program and the drivers that it runs on. iWARP connects only through rdma_cm, and has no
+# datagrams and no atomics. UCX does not take it.
+CORPUS = {
+    "ib_send_bw": (perftest("ib_send_bw", "-s", 1024), ROCE),
+    "ib_send_bw_cm": (perftest("ib_send_bw", "-R", "-s", 1024), ANY),
+    "ib_send_lat_ud": (perftest("ib_send_lat", "-c", "UD"), ROCE),
+    "ib_write_bw_cm": (perftest("ib_write_bw", "-R", "-s", 1024, "-q", 2), ANY),
+    "ib_read_lat_cm": (perftest("ib_read_lat", "-R"), ANY),
+    "ib_atomic_lat": (perftest("ib_atomic_lat"), ROCE),
+    "rping": (rping, ANY),
+    # On siw its server sends or disconnects before the client has seen the connection.
+    "ucmatose": (ucmatose, ROCE),
+    "qperf": (qperf("rc_lat"), ANY),
+    "qperf_rdma": (qperf("rc_rdma_read_lat", "rc_rdma_write_poll_lat"), ANY),
+    "fi_info": (fi_info, ANY),
+    "fi_pingpong": (fi_pingpong("verbs", "msg"), ANY),
+    "fi_pingpong_rxm": (fi_pingpong("verbs;ofi_rxm", "rdm"), ANY),
+    "ucx_info": (ucx_info, ANY),
+    "ucx_perftest": (ucx_perftest, ROCE),
+    # On rxe UCX aborts in this job.
+    "mpi_ucx": (mpi("ucx"), ("hns",)),
+    "mpi_rxm": (mpi("ofi"), ANY),
+}
