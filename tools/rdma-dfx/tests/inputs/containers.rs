@@ -17,7 +17,9 @@ fn whole(mut reader: impl Read) -> Vec<u8> {
     bytes
 }
 
-const PACKERS: [fn(&[u8]) -> Vec<u8>; 5] = [
+type Packer = fn(&[u8]) -> Vec<u8>;
+
+const PACKERS: [Packer; 5] = [
     <[u8]>::to_vec,
     gzip,
     |bytes| whole(xz2::read::XzEncoder::new(bytes, 1)),
