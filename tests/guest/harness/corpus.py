@@ -47,10 +47,13 @@ def rig(driver):
     module.load()
     run("modprobe", "-a", "ib_uverbs", "rdma_ucm")
     if driver == "rxe":
-        near, far = links.add_pair()
-        return Rig(driver, far, near)
-    link = links.add_siw() if driver == "siw" else hip08.up("hip08")
-    return Rig(driver, link, link)
+        client, server = links.add_pair()
+    else:
+        client = server = links.add_siw() if driver == "siw" else hip08.up("hip08")
+    # RxM would listen at a link-local address, without saying on which link.
+    for link in client, server:
+        run(*link.inside("ip", "-6", "address", "flush", "dev", link.netdev))
+    return Rig(driver, server, client)
 
 
 def perftest(program, *options):
@@ -118,7 +121,12 @@ def mpi(library):
         ofi = ["env", "FI_PROVIDER=verbs;ofi_rxm", f"FI_VERBS_IFACE={rig.client.netdev}"]
         settings = {
             "ucx": [*ucx(rig.client), "OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any"],
-            "ofi": [*ofi, "OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi"],
+            "ofi": [
+                *ofi,
+                "OMPI_MCA_pml=cm",
+                "OMPI_MCA_mtl=ofi",
+                "OMPI_MCA_mtl_ofi_provider_include=verbs;ofi_rxm",
+            ],
         }[library]
         settings += ["OMPI_MCA_pml_ucx_devices=any", "OMPI_MCA_btl=self"]
         mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--timeout", "100"]
