@@ -5,7 +5,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from harness import guest, hip08, links, module, programs
+from harness import guest, hip08, links, module, outside, programs
 from harness.links import Link
 from harness.shell import run
 
@@ -111,9 +111,8 @@ def ucx_info(_):
     assert "Memory domain" in run("ucx_info", "-d")
 
 
-def ucx_perftest(rig):
-    test = ["-t", "tag_lat", "-n", ROUNDS, "-w", 2]
-    rig.both(lambda link: [*ucx(link), "ucx_perftest", *test], rig.server.address)
+def io_demo(_):
+    outside.run_to_the_end("ucx", ROUNDS)
 
 
 def mpi(library):
@@ -157,7 +156,7 @@ CORPUS = {
     "fi_pingpong": (fi_pingpong("verbs", "msg"), ANY),
     "fi_pingpong_rxm": (fi_pingpong("verbs;ofi_rxm", "rdm"), ANY),
     "ucx_info": (ucx_info, ANY),
-    "ucx_perftest": (ucx_perftest, ROCE),
+    "io_demo": (io_demo, ("rxe",)),
     # On rxe UCX aborts in this job.
     "mpi_ucx": (mpi("ucx"), ("hns",)),
     "mpi_rxm": (mpi("ofi"), ANY),
