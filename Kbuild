@@ -63,4 +63,5 @@ $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_HNS_BUILD_ID = $(call build-id,h
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_CORE_BUILD_ID = $(call build-id,ib_core)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_UVERBS_BUILD_ID = $(call build-id,ib_uverbs)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_CM_BUILD_ID = $(call build-id,ib_cm)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IW_CM_BUILD_ID = $(call build-id,iw_cm)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_RDMA_CM_BUILD_ID = $(call build-id,rdma_cm)

@@ -13,10 +13,7 @@ use super::{fault::Entry, quoting::OrDash, throttle::Source};
 
 /// What one line of the history tells.
 #[derive(Clone, Copy)]
-#[allow(
-    clippy::large_enum_variant,
-    reason = "the slots are allocated up front"
-)]
+#[allow(clippy::large_enum_variant, reason = "slots are preallocated")]
 pub enum Item {
     Fault {
         entry: Entry,

@@ -10,10 +10,11 @@ use kernel::prelude::*;
 use crate::base::module::Module;
 
 /// Each module's build ID in hex. There is none if it is built in, or the build had no binary of it.
-const CHECKED: [(&CStr, Option<&str>); 4] = [
+const CHECKED: [(&CStr, Option<&str>); 5] = [
     (c"ib_core", option_env!("RDMA_DFX_IB_CORE_BUILD_ID")),
     (c"ib_uverbs", option_env!("RDMA_DFX_IB_UVERBS_BUILD_ID")),
     (c"ib_cm", option_env!("RDMA_DFX_IB_CM_BUILD_ID")),
+    (c"iw_cm", option_env!("RDMA_DFX_IW_CM_BUILD_ID")),
     (c"rdma_cm", option_env!("RDMA_DFX_RDMA_CM_BUILD_ID")),
 ];
 

@@ -14,7 +14,7 @@ from harness.job import killed_after
 from harness.shell import attempt, run
 from harness.storms import refusals
 
-LATE = ["ib_uverbs", "ib_cm", "rdma_cm"]
+LATE = ["ib_uverbs", "ib_cm", "iw_cm", "rdma_cm"]
 
 
 def unload_with_its_users(name):
@@ -85,4 +85,4 @@ def test_the_stock_ones_are_followed_again(replace):
     job, _ = killed_after(refusals(links.add()))
     kept = history.kept()
     assert ([fault["pid"] for fault in kept.faults], kept.header["left_alone"]) == ([job.pid], None)
-    assert probed_modules() == {"ib_core", "ib_uverbs", "rdma_cm"}
+    assert probed_modules() == {"ib_core", "ib_uverbs", "iw_cm", "rdma_cm"}
