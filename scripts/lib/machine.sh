@@ -11,6 +11,10 @@ make_stock_kernel() {
 	in_tools scripts/machine/fetch-kernel "/cache/$1" "$2" "$3" "$4"
 }
 
+make_image() {
+	in_tools scripts/machine/fetch-image "/cache/$1" "$2" "$3" "$4"
+}
+
 make_module_tree() {
 	local stock=/cache/$2
 	in_tools scripts/module/prepare-kernel "$stock/source" "$stock/headers" "/cache/$1" "${@:4}"
@@ -63,6 +67,23 @@ hns_model() {
 		"$TREE" "$(digest tests/models/hip08/Kbuild "$TOP"/tests/models/hip08/*.[ch])" "${KBUILD[@]}" "${symbols[@]}"
 }
 
+# The kernels that are too old for the module, each with the Debian release that has it.
+declare -A SUITE_OF=([6.12]=trixie [6.1]=bookworm)
+
+pack_initramfs() {
+	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
+		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
+}
+
+# machine_without_module FLAVOUR ARCH SERIES: only the image, and so TREE is empty.
+machine_without_module() {
+	[[ $1 != debug ]] || die "there is no debug kernel of series $3, for which the module is not built"
+	cached KERNEL "image-$3-$2" "fetching Debian's $3 kernel for $2" \
+		make_image "$2" "${SUITE_OF[$3]}" "${KERNEL_VERSION-}" "$(digest scripts/machine/fetch-image)"
+	MODULES=$KERNEL STOCK='' TREE='' BUILD=build/$KERNEL
+	pack_initramfs
+}
+
 # machine amd64|arm64|debug
 #
 # Makes what a guest of that flavour needs, and sets the cache entries STOCK
@@ -79,6 +100,10 @@ machine() {
 		cached ROOT arm64 "unpacking an arm64 root, 1 minute" \
 			make_foreign_root arm64 "$(packages guest outside)"
 	fi
+	if [[ ${SUITE_OF[$series]-} ]]; then
+		machine_without_module "$flavour" "$arch" "$series"
+		return
+	fi
 	cached STOCK "linux-$series-$arch" "fetching Debian's $series kernel for $arch, 1 minute" \
 		make_stock_kernel "$arch" "$series" "${KERNEL_VERSION-}" "$(digest scripts/machine/fetch-kernel)"
 	local compilers
@@ -93,8 +118,7 @@ machine() {
 		cached TREE "tree-$series-$arch" "preparing that kernel for Rust modules, 2 minutes" \
 			make_module_tree "$STOCK" "$compilers$(digest scripts/module/prepare-kernel)" "${KBUILD[@]}"
 	fi
-	cached INITRAMFS initramfs "packing an initramfs" make_initramfs "$ROOT" "$KERNEL" \
-		"$(digest scripts/guest/make-initramfs scripts/guest/init)"
+	pack_initramfs
 	hns_model "$flavour"
 	# The generic driver is tested on these two. Debian does not build siw.
 	cached SIW siw "building the siw driver" make_siw "$TREE" "$STOCK" "${KBUILD[@]}"
@@ -131,8 +155,9 @@ build_tool() {
 		env TOOL_BUILD="/src/$TOOL_BUILD" scripts/tool/cargo build --release "${target[@]}"
 }
 
-# Builds the modules for the machine chosen last.
+# Builds the modules for the machine chosen last, if it can have them.
 build_modules() {
 	mkdir -p "$TOP/$BUILD"
+	[[ $TREE ]] || return 0
 	logged "$TOP/$BUILD/make.log" in_tools flock "$BUILD" make -j"$(nproc)" "${KBUILD[@]}" modules
 }
