@@ -158,6 +158,14 @@ pub fn qp(context: &QpContext, chip: Chip, shape: QpShape, rq: Doorbell, put: Pu
     }
 }
 
+/// Puts the retries that a QP was given. The module has them from the verb that set them.
+#[cfg(not(MODULE))]
+pub fn retry_limits(context: &QpContext, put: Put<'_>) {
+    if Stage::of(context) >= Stage::ReadyToSend {
+        put_table(qpc::RETRY_LIMITS, context, put);
+    }
+}
+
 /// Puts the attributes of an MR. A kernel MR's `iova` may be a kernel address, and is left out.
 pub fn mr(context: &SmallContext, user: bool, put: Put<'_>) {
     match mpt::STATE.of(context) {

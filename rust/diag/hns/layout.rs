@@ -135,6 +135,12 @@ pub(super) mod qpc {
         ("retry_cnt",     bits(1695, 1693)),
         ("rnr_cnt",       bits(1949, 1947)),
     ];
+
+    #[cfg(not(MODULE))]
+    pub const RETRY_LIMITS: Table = &[
+        ("retry_limit",   bits(1690, 1688)),
+        ("rnr_limit",     bits(1946, 1944)),
+    ];
 }
 
 /// An entry of the memory protection table.

@@ -113,14 +113,12 @@ def test_a_failed_gsi_qp_is_its_own_finding(scene, tmp_path):
     assert ours == {'rdma_dfx_failed_gsi_qps{device="rxe1"}': "1"}
 
 
-def test_a_failure_keeps_the_last_file(scene, tmp_path):
-    last = tmp_path / "rdma_dfx.prom"
-    last.write_text("last 1\n")
-    done = attempt("setpriv", "--bounding-set", "-net_admin", "rdma-dfx", "metrics", "-o", last)
-    assert done.returncode == 2
+def test_metrics_without_the_right_say_so(scene):
+    command = ["rdma-dfx", "metrics", "--stuck-ms", 1000]
+    done = attempt("setpriv", "--bounding-set", "-net_admin", *command)
+    assert done.returncode == 0
     assert "CAP_NET_ADMIN" in done.stderr
-    assert list(tmp_path.iterdir()) == [last]
-    assert last.read_text() == "last 1\n"
+    assert 'rdma_dfx_unread{part="module"} 1' in done.stdout
 
 
 def test_the_alert_rules():

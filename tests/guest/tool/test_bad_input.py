@@ -22,12 +22,23 @@ RAW = Path(__file__).parents[1] / "docs/raw-v2/qp.json"
 LIVE = [["why"], ["top"], ["metrics"], ["bundle", "-o", "-", *tool.QUICK], ["faults"]]
 
 
-@pytest.mark.parametrize("command", LIVE, ids=lambda command: command[0])
-def test_no_module_and_no_right(bare, command):
-    assert_refused(attempt("rdma-dfx", *command), "modprobe rdma_dfx")
+def test_the_history_takes_the_module_and_the_right(bare):
+    assert_refused(attempt("rdma-dfx", "faults"), "modprobe rdma_dfx")
     module.load()
-    for prefix in AS_NOBODY, ["setpriv", "--bounding-set", "-net_admin"], ["unshare", "-r"]:
-        assert_refused(attempt(*prefix, "rdma-dfx", *command), "CAP_NET_ADMIN")
+    assert_refused(attempt(*AS_NOBODY, "rdma-dfx", "faults"), "CAP_NET_ADMIN")
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [AS_NOBODY, ["setpriv", "--bounding-set", "-net_admin"], ["unshare", "-r"]],
+    ids=["nobody", "no capability", "user namespace"],
+)
+def test_without_the_right_there_is_no_all_clear(link, prefix):
+    text = run(*prefix, "rdma-dfx", "why", *tool.QUICK)
+    assert text.startswith("Nothing found in what could be seen")
+    assert "CAP_NET_ADMIN" in text
+    assert "not loaded" not in text
+    assert "CAP_NET_ADMIN" in attempt(*prefix, "rdma-dfx", "top", "-d", "100ms").stderr
 
 
 @pytest.mark.parametrize(

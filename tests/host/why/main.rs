@@ -9,6 +9,7 @@
 mod case;
 mod histories;
 mod properties;
+mod vendors;
 
 use serde_json::Value;
 

@@ -7,8 +7,37 @@ use std::collections::HashSet;
 use crate::model::{object::Object, peers::Peers};
 use crate::rules::{
     engine::Found,
-    symptom::{Role, Weight},
+    symptom::{Role, Want, Weight},
 };
+
+/// Drops what a device has counted, if a QP at either end shows the same trouble by name.
+fn drop_tallies(found: &mut Vec<Found<'_>>) {
+    let (mut waits, mut failures) = (HashSet::new(), HashSet::new());
+    for symptom in found.iter().filter(|it| it.weight == Weight::Finding) {
+        let ends = [Some(symptom.object), symptom.peer.object()]
+            .into_iter()
+            .flatten();
+        for device in ends
+            .filter_map(Object::device)
+            .map(|device| Object::Device(device).id())
+        {
+            match (symptom.role, symptom.wants) {
+                // A missing receive draws resends and sequence errors too.
+                (Role::Hang, Some(Want::Receive | Want::Progress)) => {
+                    waits.extend([(device, Want::Receive), (device, Want::Answer)]);
+                }
+                (Role::Hang, Some(Want::Answer)) => _ = waits.insert((device, Want::Answer)),
+                (Role::Fault(_), _) => _ = failures.insert((device, symptom.cause)),
+                _ => {}
+            }
+        }
+    }
+    found.retain(|symptom| match symptom.role {
+        Role::Tally(Some(want)) => !waits.contains(&(symptom.object.id(), want)),
+        Role::Tally(None) => !failures.contains(&(symptom.object.id(), symptom.cause)),
+        _ => true,
+    });
+}
 
 /// The symptoms that say something of their own, in the same order.
 pub(super) fn without_explained<'a>(
@@ -22,6 +51,12 @@ pub(super) fn without_explained<'a>(
         .map(|it| it.object.id())
         .collect();
     found.retain(|symptom| symptom.role != Role::Wait || taken.insert(symptom.object.id()));
+    if found
+        .iter()
+        .any(|symptom| matches!(symptom.role, Role::Tally(_)))
+    {
+        drop_tallies(&mut found);
+    }
     if found.iter().all(|symptom| symptom.role != Role::Traffic) {
         return found;
     }
@@ -30,7 +65,8 @@ pub(super) fn without_explained<'a>(
     // answer also explains what the device that it sends to drops.
     let mut explained = HashSet::new();
     let explains = |it: &&Found<'a>| {
-        it.weight == Weight::Finding && !matches!(it.role, Role::Traffic | Role::Blindness)
+        it.weight == Weight::Finding
+            && !matches!(it.role, Role::Traffic | Role::Tally(_) | Role::Blindness)
     };
     for symptom in found.iter().filter(explains) {
         let ends = [Some(symptom.object), symptom.peer.object()]

@@ -22,6 +22,7 @@ pub fn run(options: &cli::Bundle) -> Result<()> {
     ensure!(!is_for_terminal, "stdout: a bundle is not for a terminal");
     let mut collector =
         Collector::open(Purpose::Rules, options.dev.iter().map(Name::new).collect())?;
+    looks::warn_unless_root(&collector);
     collector.recorder = Some(Recorder::new(options.keys));
     let look = looks::until_sure(&mut collector, (options.interval, None), |_| Ok(()))?;
     output::save(&options.output, 0o600, &collector.bundle(&look)?)?;

@@ -13,7 +13,7 @@ Examples:
   rdma-dfx faults --since 1h
   rdma-dfx bundle -o here.tar.gz
 
-Looking at this machine takes the rdma_dfx module and root. Reading files takes neither.
+It works on a stock kernel, and sees more with the rdma_dfx module and as root.
 
 The exit status is 0 if all is well, 1 if `why` has findings, and 2 after an error.";
 

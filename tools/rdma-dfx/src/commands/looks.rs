@@ -23,6 +23,13 @@ const MARGIN: Duration = Duration::from_millis(100);
 /// No later pause is longer.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
+/// Says what root would add, for a command that has no coverage to say it in.
+pub fn warn_unless_root(collector: &Collector) {
+    if collector.lacks().root {
+        output::warn("this is only what any user may read. Root (CAP_NET_ADMIN) adds what the module sees, or without it the contexts of hns hardware.");
+    }
+}
+
 /// Looks, and gives `finish` the judgement of the last look. `interval` is the first pause.
 ///
 /// A collector that records a bundle looks at everything, and at least twice.

@@ -10,6 +10,7 @@ mod looks;
 mod metrics;
 pub mod output;
 mod top;
+mod verdicts;
 mod why;
 
 use std::process::ExitCode;

@@ -97,6 +97,8 @@ pub struct Device {
     pub contexts: List<UserContext>,
     pub counters: Fact<Counters>,
     pub counters_before: Fact<Counters>,
+    /// The time between the two readings of its counters.
+    pub between_looks_ms: Option<u64>,
 }
 
 impl Device {
@@ -112,6 +114,7 @@ impl Device {
             contexts: List::default(),
             counters: Fact::default(),
             counters_before: Fact::missing(Gap::OneLook),
+            between_looks_ms: None,
         }
     }
 
@@ -164,12 +167,23 @@ impl Device {
 
     /// Takes in what an earlier look has found. An object that this lacks has been made since.
     pub fn remember(&mut self, earlier: &Self) {
+        self.between_looks_ms = self
+            .time_ms
+            .zip(earlier.time_ms)
+            .map(|(now, then)| now.abs_diff(then));
+        let apart_ms = self.between_looks_ms.unwrap_or(0);
         for qp in self.qps.items.iter_mut().filter(|qp| qp.lag_ms == 0) {
             match earlier.qp(qp.id()) {
                 Some(twin) if qp.continues(twin) => qp.before = twin.as_before(),
-                Some(twin) if qp.now.watched_ms == twin.now.watched_ms => {}
+                Some(twin) if qp.resembles(twin) => qp.follow(twin, apart_ms),
+                Some(twin)
+                    if qp
+                        .now
+                        .watched_ms
+                        .peek()
+                        .is_some_and(|ms| Some(ms) == twin.now.watched_ms.peek()) => {}
                 None if !earlier.qps.is_whole() => {}
-                _ => qp.before = Fact::known(qp.at_birth().into()),
+                _ => qp.before = Fact::known(qp.at_birth().aged_by(apart_ms).into()),
             }
         }
         for cq in self.cqs.items.iter_mut().filter(|_| earlier.cqs.is_whole()) {

@@ -9,6 +9,9 @@ use std::ops::Deref;
 pub enum Gap {
     /// Evidence that should be there is not.
     Lost(Loss),
+    NotLoaded,
+    /// The reader lacks CAP_NET_ADMIN.
+    NotRoot,
     /// The module added nothing to the device's objects.
     NoModule,
     OlderThanModule,

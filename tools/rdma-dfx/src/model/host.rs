@@ -32,6 +32,41 @@ pub struct ProcessState {
     pub is_asleep: Fact<bool>,
 }
 
+/// What a look at a machine had to do without.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Lacks {
+    pub module: bool,
+    /// The reader had no CAP_NET_ADMIN, without which the module shows nothing.
+    pub root: bool,
+}
+
+impl Lacks {
+    /// The gap of each.
+    pub fn gaps(self) -> impl Iterator<Item = Gap> {
+        let module = self.module.then_some(Gap::NotLoaded);
+        module.into_iter().chain(self.root.then_some(Gap::NotRoot))
+    }
+
+    /// Whether the module could answer.
+    pub fn has_module(self) -> Fact<()> {
+        self.gaps().next().map_or(Fact::known(()), Fact::missing)
+    }
+
+    /// The reasons behind a gap. What the module would have told is missing for want of it.
+    pub fn behind(self, gap: Gap) -> impl Iterator<Item = Gap> {
+        use Gap::{DeviceCannotTell, NoModule, NotLoaded, NotRoot, OlderThanModule};
+
+        let is_of_module = matches!(
+            gap,
+            NotLoaded | NotRoot | NoModule | OlderThanModule | DeviceCannotTell
+        );
+        let is_ours = is_of_module && self != Self::default();
+        let ours = self.gaps().filter(move |_| is_ours);
+        ours.chain((!is_ours).then_some(gap))
+    }
+}
+
 /// A host's place in its snapshot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostId(usize);
@@ -56,6 +91,8 @@ pub struct Host {
     /// Whether the kernel lets the module's probes run.
     pub probes: Fact<()>,
     pub history: History,
+    /// What kept the module's help from the reader, if anything is known to have.
+    pub lacks: Lacks,
 }
 
 impl Host {
@@ -73,6 +110,15 @@ impl Host {
             pids: Fact::default(),
             probes: Fact::default(),
             history: History::default(),
+            lacks: Lacks::default(),
+        }
+    }
+
+    /// Notes what the reader had to do without. Either lack leaves it no history.
+    pub fn do_without(&mut self, lacks: Lacks) {
+        self.lacks = lacks;
+        if let Some(gap) = lacks.has_module().gap() {
+            (self.history.span, self.probes) = (Fact::missing(gap), Fact::missing(gap));
         }
     }
 

@@ -11,4 +11,6 @@ pub mod name;
 pub mod object;
 pub mod objects;
 pub mod peers;
+pub mod psn;
 pub mod qp;
+pub mod vendors;

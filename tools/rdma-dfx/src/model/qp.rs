@@ -11,8 +11,12 @@ use super::{
     fact::{Fact, Gap},
     name::Name,
     objects::Common,
+    psn::Psns,
 };
-use diag::verbs::{QpState, QpType};
+use diag::{
+    verbs::{QpState, QpType},
+    wait::SendWait,
+};
 
 /// The number of the QP through which rdma_cm connects.
 pub const GSI_QPN: u32 = 1;
@@ -75,6 +79,30 @@ pub struct Sample {
     pub watched_ms: Fact<u64>,
     pub rings: Fact<Rings>,
     pub traffic: Fact<Traffic>,
+    /// Only a QP that knows its peer's number has them.
+    pub psns: Option<Psns>,
+    pub is_in_error: bool,
+    /// It stands in for an earlier look at a QP that has been made since.
+    pub is_birth: bool,
+    /// For an earlier look at a QP without a clock, how long before the latest it was.
+    pub age_ms: Option<u32>,
+}
+
+impl Sample {
+    /// The same, as seen from this much later.
+    pub fn aged_by(self, ms: u64) -> Self {
+        let age_ms = ms.saturating_add(self.age_ms.unwrap_or(0).into());
+        Self {
+            age_ms: Some(age_ms.try_into().unwrap_or(u32::MAX)),
+            ..self
+        }
+    }
+
+    fn is_unmoved_since(&self, earlier: &Self) -> bool {
+        let requester = |sample: &Self| sample.rings.peek().map(|it| (it.sends == 0, it.requester));
+        (self.psns, self.is_in_error, requester(self))
+            == (earlier.psns, earlier.is_in_error, requester(earlier))
+    }
 }
 
 /// What a device that sees packets tells of a QP's latest ones. Each time is an age.
@@ -122,6 +150,8 @@ pub struct Qp {
     pub port: u32,
     pub transport: Option<QpType>,
     pub peer_qpn: Option<u32>,
+    /// The core's id of its protection domain. A kernel QP has none.
+    pub pd: Option<u32>,
     /// The core's ids of its send and its receive CQ.
     pub cq_ids: [Option<u32>; 2],
     /// After how long it sends a request again. `None` is never, or not known.
@@ -135,6 +165,8 @@ pub struct Qp {
     pub failure: Fact<Option<Box<Verdict>>>,
     pub receives: Fact<Receives>,
     pub activity: Fact<Activity>,
+    /// What it has used up retries on, where a hardware context is all that tells.
+    pub retrying: Option<SendWait>,
     pub now: Sample,
     pub before: Fact<Box<Sample>>,
     /// How long before the rest of its device it was read, if the latest look left it out.
@@ -178,16 +210,25 @@ impl Qp {
     /// The time between the two looks.
     pub fn between_looks_ms(&self) -> Fact<u64> {
         Fact::derive(|| {
+            if self.now.watched_ms.gap().is_some() {
+                let age_ms = self.before.get()?.age_ms;
+                return age_ms.map(u64::from).ok_or(Gap::OneLook);
+            }
             let (now, before) = (self.now.watched_ms.get()?, self.before.get()?);
             Ok(now.saturating_sub(*before.watched_ms.get()?))
         })
     }
 
-    /// For how long it is known to have made no progress: by its own clock, or else by two looks.
+    /// For how long it is known to have made no progress: by its own clock, or else by two looks
+    /// at its rings, or else at its PSNs.
     pub fn still_for_ms(&self) -> Fact<u64> {
         Fact::derive(|| {
             if let Some(activity) = self.activity.peek() {
                 return Ok(activity.idle_ms);
+            }
+            if self.now.rings.gap().is_some() && self.now.psns.is_some() {
+                let is_still = self.now.psns == self.before.get()?.psns;
+                return Ok(self.between_looks_ms().get()? * u64::from(is_still));
             }
             let (now, before) = (self.now.rings.get()?, self.before.get()?.rings.get()?);
             // The peer's requests do not move a send queue that holds work.
@@ -231,6 +272,28 @@ impl Qp {
         clocks.is_some_and(|(then, now)| then < now) && earlier.peer_qpn == self.peer_qpn
     }
 
+    /// Likewise for two without a clock, of which only the numbers tell.
+    pub fn resembles(&self, other: &Self) -> bool {
+        let key = |qp: &Self| (qp.transport, qp.peer_qpn, qp.pd, qp.now.rings.gap());
+        [self, other]
+            .iter()
+            .all(|qp| qp.now.watched_ms.gap().is_some())
+            && key(self) == key(other)
+    }
+
+    /// Takes a look at a QP without a clock, from this long ago, as the earlier one. While nothing
+    /// moves, the look before that stays, so that a wait's age grows.
+    pub fn follow(&mut self, earlier: &Self, ago_ms: u64) {
+        let older = earlier.before.peek().map(|sample| **sample);
+        let is_unmoved = |older: &Sample| {
+            self.now.is_unmoved_since(older) && earlier.now.is_unmoved_since(older)
+        };
+        let sample = older
+            .filter(|it| !it.is_birth && is_unmoved(it))
+            .unwrap_or(earlier.now);
+        self.before = Fact::known(sample.aged_by(ago_ms).into());
+    }
+
     /// What a later look at it has as `before`.
     pub fn as_before(&self) -> Fact<Box<Sample>> {
         Fact::known(self.now.into())
@@ -242,6 +305,8 @@ impl Qp {
             watched_ms: self.now.watched_ms.map(|_| 0),
             rings: self.now.rings.map(|_| Rings::default()),
             traffic: self.now.traffic.map(|_| Traffic::default()),
+            is_birth: true,
+            ..Sample::default()
         }
     }
 }

@@ -30,6 +30,8 @@ fn sentence(gap: Gap) -> &'static str {
     match gap {
         Gap::Lost(Loss::HistoryUnreadable) => "the module's history cannot be read. The kernel log has most faults too.",
         Gap::Lost(Loss::ProbesDisabled) => "kprobes are switched off. Write 1 to /sys/kernel/debug/kprobes/enabled.",
+        Gap::NotLoaded => "the rdma_dfx module is not loaded, and the kernel alone keeps no history and shows little of a QP. `modprobe rdma_dfx` adds the rest, from Linux 7.2 on.",
+        Gap::NotRoot => "rdma-dfx did not run as root (CAP_NET_ADMIN). Root adds what the module sees, or without it the contexts of hns hardware.",
         Gap::NoModule => "the module has added nothing to these QPs. Load it with generic=1, and save any dump as root with -dd.",
         Gap::OlderThanModule => "the device or some of its objects are older than the module. Load the module first.",
         Gap::DeviceCannotTell => "the module cannot see that on this device. See the program's own errors and `rdma stat`.",
@@ -79,8 +81,9 @@ pub(super) fn lines(report: &Report<'_>, is_wanted: impl Fn(Gap) -> bool) -> Vec
     let mut topics: BTreeMap<(Gap, String), BTreeSet<Topic>> = BTreeMap::new();
     for row in &report.coverage {
         for &gap in row.gaps.iter().filter(|&&gap| is_wanted(gap)) {
-            // An input lacks the same on all of its devices.
-            let device = row.device.filter(|_| gap != Gap::NotInInput);
+            // These are the same on all devices of a host.
+            let is_of_host = matches!(gap, Gap::NotInInput | Gap::NotLoaded | Gap::NotRoot);
+            let device = row.device.filter(|_| !is_of_host);
             let place = device.map_or(row.host.name.to_string(), |it| {
                 format!("{it}{}", on_host(report.peers, row.host))
             });

@@ -69,6 +69,12 @@ fn other_end(peers: &Peers<'_>, symptom: &Found<'_>) -> Option<String> {
     let Some(process) = symptom.peer.process() else {
         return match ours {
             Object::CmId(cm_id) => Some(cm_id.peer?.to_string()),
+            Object::Qp(qp) if ours.peer_address().is_none() => {
+                match peers.cm_id_of(qp).and_then(|cm_id| cm_id.peer) {
+                    Some(peer) => Some(format!("{}{}", peer.ip(), numbered(qpn))),
+                    None => Some(format!("qp {} at an unknown address", qpn?)),
+                }
+            }
             _ => Some(far_end(ours.peer_address()?, qpn)),
         };
     };

@@ -113,7 +113,12 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
         .try_for_each(|line| writeln!(out, "  {}", Printable(line)))
 }
 
-/// The gaps that come of how the module was loaded, for a reader who gets only the findings.
+/// The gaps that come of whether and how the module was loaded, for a reader who gets only the findings.
 pub fn warnings(report: &Report<'_>) -> Vec<String> {
-    coverage::lines(report, |gap| matches!(gap, Gap::NoModule | Gap::HistoryOff))
+    coverage::lines(report, |gap| {
+        matches!(
+            gap,
+            Gap::NotLoaded | Gap::NotRoot | Gap::NoModule | Gap::HistoryOff
+        )
+    })
 }

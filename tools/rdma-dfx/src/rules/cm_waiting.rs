@@ -15,14 +15,21 @@ impl<'a> Rule<'a> for CmWaiting {
     const TOPIC: Topic = Topic::Connections;
 
     fn needs(device: DeviceRef<'a>) -> Fact<()> {
-        let core = device.host.history.follows_core();
-        core.gap().map_or(device.shows(Sight::Verbs), Fact::missing)
+        let gap = device
+            .host
+            .lacks
+            .has_module()
+            .gap()
+            .or(device.host.history.follows_core().gap());
+        gap.map_or(device.shows(Sight::Verbs), Fact::missing)
     }
 
     fn judge(&self, cm_id: CmIdRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
         // One that is older than the module has no turn, and its QP may show that it is through.
         let qp = cm_id.qpn.and_then(|qpn| cm_id.device.find_qp(qpn));
-        if cm_id.turn.peek().is_none() && qp.is_some_and(|qp| qp.is_connected().peek() == Some(&true)) {
+        if cm_id.turn.peek().is_none()
+            && qp.is_some_and(|qp| qp.is_connected().peek() == Some(&true))
+        {
             return None;
         }
         let turn = cx.need(cm_id.item.turn.as_ref())?.as_ref()?;

@@ -92,7 +92,8 @@ impl<'a> Engine<'a> {
                     R::TOPIC,
                 );
                 row.has_opened |= has_opened;
-                row.gaps.extend(gaps);
+                row.gaps
+                    .extend(gaps.into_iter().flat_map(|gap| host.lacks.behind(gap)));
             }
         }
     }

@@ -41,7 +41,9 @@ rules! {
     port_down::PortDown,
     gsi_failed::GsiFailed,
     qp_failed::QpFailed,
+    qp_in_error::QpInError,
     qp_stuck::QpStuck,
+    unaccepted::Unaccepted,
     cm_waiting::CmWaiting,
     qp_fault::QpFault,
     cm_failed::CmFailed,
@@ -57,4 +59,5 @@ rules! {
     qp_drops::QpDrops,
     packet_loss::PacketLoss,
     port_drops::PortDrops,
+    device_errors::DeviceErrors,
 }

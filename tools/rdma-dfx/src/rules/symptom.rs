@@ -7,6 +7,7 @@
 use crate::model::{
     name::text,
     object::{FaultRef, Object},
+    vendors::Rise,
 };
 
 /// Whether a symptom makes a finding.
@@ -34,6 +35,8 @@ pub enum Role {
     Bystander,
     /// Packets go missing. A symptom of the same connection explains that by itself.
     Traffic,
+    /// A device counts errors. A QP that waits for this, or else one that has failed, says more.
+    Tally(Option<Want>),
     /// Evidence is missing, which may have been anybody's.
     Blindness,
 }
@@ -52,7 +55,7 @@ pub enum Harm {
 }
 
 /// What a symptom waits for from its other end, or waited for in vain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Want {
     /// The peer answers that it has no receive.
     Receive,
@@ -119,6 +122,8 @@ pub struct Symptom<'a> {
     pub seen_ms: i64,
     /// How many packets, or other objects, stand behind the verdict.
     pub count: u64,
+    /// The driver's counter that does.
+    pub counter: Option<Rise>,
     pub wants: Option<Want>,
     /// It is `None` if the trouble is with a process, or with no connection.
     pub insight: Option<Insight>,
@@ -147,6 +152,7 @@ impl<'a> Symptom<'a> {
             began_ms: seen_ms.saturating_sub_unsigned(ms),
             seen_ms,
             count: 0,
+            counter: None,
             wants: None,
             insight: None,
             local: None,

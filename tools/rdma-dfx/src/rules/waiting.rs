@@ -20,7 +20,12 @@ pub(super) fn idle_ms(qp: QpRef<'_>) -> u64 {
 /// Whether a stopped process's QP is known to move. One does while its peer reads and writes the
 /// process's memory, and then the stop holds nobody up. It is `None` until that can be told.
 pub(super) fn is_at_work<'a>(qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<bool> {
-    Some(cx.need_if_coming(qp.halted_for_ms(STUCK_MS))? == Some(None))
+    let halted = qp.halted_for_ms(STUCK_MS);
+    // PSNs can only excuse, since some devices' never move.
+    match qp.now.rings.gap().and(qp.now.psns) {
+        Some(_) => Some(cx.prefer(halted) == Some(None)),
+        None => Some(cx.need_if_coming(halted)? == Some(None)),
+    }
 }
 
 /// The symptom of a QP that waits for a message.
@@ -41,6 +46,7 @@ pub(super) fn facts(symptom: &Symptom<'_>) -> [Option<String>; 2] {
     let idle = qp
         .still_for_ms()
         .peek()
+        .filter(|&&ms| ms >= STUCK_MS || qp.now.rings.gap().is_none())
         .map(|&ms| format!("idle for {}", span(ms as i64)));
     let left = qp.device.receives_left(&qp).peek().copied();
     [

@@ -22,7 +22,7 @@ use crate::model::{
     fact::{Fact, Gap, List, Loss},
     field::LONGEST_MS,
     history::History,
-    host::Host,
+    host::{Host, Lacks},
     name::Name,
     objects::{CmId, Cq, Srq, UserContext},
     qp::Qp,
@@ -57,6 +57,8 @@ pub struct Manifest {
     pub in_pid_namespace: bool,
     #[serde(default)]
     pub probes_disabled: bool,
+    #[serde(default)]
+    pub lacks: Lacks,
 }
 
 /// Why the kernel did not give all of a list.
@@ -239,6 +241,7 @@ pub fn read(members: &mut Members) -> Result<Host> {
         ..Host::new(manifest.host)
     };
     host.history.read_ms = host.time_ms;
+    host.do_without(manifest.lacks);
     if let Some(error) = manifest.history_error {
         lines::note_error(&mut host.history, error);
     }

@@ -10,11 +10,14 @@ use crate::model::{
     field::{Key, Value},
     name::Name,
     objects::Common,
+    psn::Psns,
     qp::{address_of_lid, Activity, Path, Qp, Receives, Rings, Sample, Sight, Traffic, Verdict},
 };
 use diag::{
     cause::Cause,
     verbs::{QpState, QpType},
+    wait::SendWait,
+    words::Word,
 };
 
 attributes! {
@@ -22,6 +25,8 @@ attributes! {
         sgid dgid: Ipv6Addr,
         dlid: u16,
         tx_cq_id rx_cq_id srq_id qp_buf_sz max_inline ack_timeout query_err rtt_us: u32,
+        req_psn retry_cnt retry_limit rnr_cnt rnr_limit: u32,
+        sq_tx_err sq_rx_err sq_rty_tx_err rq_tx_err rq_rx_err rq_rty_tx_err: u32,
         sq_used sq_ci rq_used rq_pi rq_ci unacked_psn resp_psn: u32,
         sq_wait wait_detail err_cause err_detail drop_reason wr_opcode: Said,
         watched_ms idle_ms heard_ms err_ms retrans_ms seq_nak_ms drop_ms: Ms,
@@ -40,6 +45,10 @@ pub struct QpFields {
     transport: Option<QpType>,
     state: Option<QpState>,
     is_raw: bool,
+    pd: Option<u32>,
+    psns: [Option<u32>; 2],
+    /// The attributes are decoded from a hardware context, and are not the module's.
+    is_from_context: bool,
 }
 
 fn ms(time: Option<Ms>) -> Option<u64> {
@@ -57,6 +66,10 @@ impl QpFields {
             Key::Core(b"port") => self.port = value.number()?,
             Key::Core(b"type") => self.transport = value.name()?.word(),
             Key::Core(b"state") => self.state = value.name()?.word(),
+            Key::Core(b"pdn") => self.pd = value.number(),
+            Key::Core(b"sq-psn") => self.psns[0] = value.number(),
+            Key::Core(b"rq-psn") => self.psns[1] = value.number(),
+            Key::Core(b"context") => self.is_from_context = true,
             Key::Core(b"data") => self.is_raw = true,
             Key::Core(_) => {}
         }
@@ -74,6 +87,7 @@ impl QpFields {
     fn sight(&self) -> Option<Sight> {
         let own = &self.own;
         match own.err_cause {
+            _ if self.is_from_context => None,
             _ if own.idle_ms.is_some() => Some(Sight::Packets),
             _ if own.qp_buf_sz.or(own.sq_used).is_some() => Some(Sight::Rings),
             Some(_) => Some(Sight::Verbs),
@@ -112,7 +126,8 @@ impl QpFields {
         let own = &self.own;
         let has_none =
             self.state == Some(QpState::Reset) || self.transport == Some(QpType::XrcTarget);
-        let empty = (has_none && self.sight() >= Some(Sight::Rings)).then_some(0);
+        let empty =
+            (has_none && (self.is_from_context || self.sight() >= Some(Sight::Rings))).then_some(0);
         let rings = own.sq_used.or(empty).map(|sends| Rings {
             sends,
             requester: (own.sq_ci.unwrap_or(0), own.unacked_psn),
@@ -180,12 +195,51 @@ impl QpFields {
         self.own.max_inline.is_some() && (self.own.err_ms.is_some() || is_followed)
     }
 
+    /// The one kind of retry whose count, by a hardware context, is as `is_low` asks of its limit.
+    fn retries(&self, is_low: fn(u32, u32) -> bool) -> Option<SendWait> {
+        let own = &self.own;
+        let is_low = |left: Option<u32>, limit| {
+            left.zip(limit)
+                .is_some_and(|(left, limit)| is_low(left, limit))
+        };
+        match (
+            is_low(own.retry_cnt, own.retry_limit),
+            is_low(own.rnr_cnt, own.rnr_limit),
+        ) {
+            _ if !self.is_from_context => None,
+            (true, false) => Some(SendWait::Ack),
+            (false, true) => Some(SendWait::Rnr),
+            _ => None,
+        }
+    }
+
+    /// Why the hardware has stopped a QP, where its context shows that it did.
+    fn cause_in_context(&self) -> Option<Cause> {
+        let own = &self.own;
+        let used_up = self.retries(|left, limit| left == 0 && limit > 0);
+        let flags = [
+            own.sq_tx_err,
+            own.sq_rx_err,
+            own.sq_rty_tx_err,
+            own.rq_tx_err,
+            own.rq_rx_err,
+            own.rq_rty_tx_err,
+        ];
+        match used_up.filter(|_| own.req_psn != own.unacked_psn) {
+            Some(SendWait::Rnr) => Some(Cause::RnrRetryExceeded),
+            Some(_) => Some(Cause::RetryExceeded),
+            None => flags.contains(&Some(1)).then_some(Cause::Unknown),
+        }
+    }
+
     fn failure(&self) -> Fact<Option<Box<Verdict>>> {
         let own = &self.own;
         let Some(Some(cause)) = &own.err_cause else {
             return match self.state {
                 Some(QpState::Error | QpState::SendError) if own.err_cause.is_none() => {
-                    Fact::missing(Gap::NoModule)
+                    let verdict =
+                        |cause: Cause| Some(self.verdict(&Name::new(cause.word()), &None, None));
+                    Fact::or_gap(self.cause_in_context().map(verdict), Gap::NoModule)
                 }
                 _ => Fact::known(None),
             };
@@ -203,12 +257,15 @@ impl QpFields {
         let own = &self.own;
         // The timeout is 4.096 µs times a power of two, and 0 stands for none.
         let timeout = own.ack_timeout.filter(|power| (1..32).contains(power));
+        let [send, receive] = self.psns;
         Qp {
             common,
             qpn: self.qpn.unwrap_or(0),
             port: self.port,
             transport: self.transport,
             peer_qpn: self.peer_qpn,
+            pd: self.pd,
+            retrying: self.retries(|left, limit| left < limit),
             cq_ids: [own.tx_cq_id, own.rx_cq_id],
             ack_timeout_ms: timeout.map(|power| ((4096_u64 << power) / 1_000_000) as u32),
             sight: Fact::or_gap(self.sight(), Gap::NoModule),
@@ -222,6 +279,12 @@ impl QpFields {
                 watched_ms: Fact::or_gap(ms(own.watched_ms), self.gap(Sight::Verbs)),
                 rings: self.rings(),
                 traffic: Fact::or_gap(self.traffic(), self.gap(Sight::Packets)),
+                psns: self
+                    .peer_qpn
+                    .and(send.zip(receive))
+                    .map(|(send, receive)| Psns { send, receive }),
+                is_in_error: matches!(self.state, Some(QpState::Error | QpState::SendError)),
+                ..Sample::default()
             },
             before: Fact::missing(Gap::OneLook),
             lag_ms: 0,

@@ -14,11 +14,14 @@ use std::{
 use anyhow::Result;
 
 use self::exposition::Family;
-use super::{cli, output};
+use super::{
+    cli, looks, output,
+    verdicts::{Verdict, Verdicts},
+};
 use crate::model::{
     device::Device,
     history::Fault,
-    host::Snapshot,
+    host::{Lacks, Snapshot},
     name::{text, Name},
 };
 use crate::rules::{context::Window, qp_stuck::held_up};
@@ -30,6 +33,9 @@ const MOST_NAMES: usize = 20;
 
 /// A fault counts as recent for this long.
 const RECENT: Duration = Duration::from_secs(600);
+
+/// Without the module, a run waits no longer than this to see whether a QP moves.
+const LONGEST_WATCH_MS: u64 = 10_000;
 
 /// A process name with an amount.
 type Amount<'a> = (Option<&'a str>, u64);
@@ -92,7 +98,8 @@ fn counter_families(devices: &[Device]) -> [Family; 2] {
     [all, drops]
 }
 
-fn qp_families(devices: &[Device], stuck_ms: u64) -> [Family; 3] {
+/// With `verdicts`, those count, and not what the module says of each QP.
+fn qp_families(devices: &[Device], stuck_ms: u64, verdicts: Option<&Verdicts>) -> [Family; 3] {
     let mut failed = Family::new("rdma_dfx_failed_qps", "QPs in ERR, by err_cause.");
     let mut gsi = Family::new(
         "rdma_dfx_failed_gsi_qps",
@@ -102,20 +109,21 @@ fn qp_families(devices: &[Device], stuck_ms: u64) -> [Family; 3] {
         "rdma_dfx_stuck_qps",
         format!("QPs whose send queue is held up for {stuck_ms} ms or more, by sq_wait."),
     );
-    for Device { link, qps, .. } in devices {
-        let device = ("device", link.ifname.as_str());
-        for qp in qps.iter() {
-            match qp.state.peek() {
-                Some(QpState::Error) if qp.is_gsi() => gsi.add(&[device], 1),
-                Some(QpState::Error) => {
-                    failed.add(
-                        &[("cause", text(&qp.err_cause).unwrap_or("unknown")), device],
-                        1,
-                    );
-                }
+    for whole in devices {
+        let device = ("device", whole.name().as_str());
+        for qp in whole.qps.iter() {
+            let (cause, wait) = match verdicts.map(|verdicts| verdicts.of(whole, qp)) {
+                None => (Some(text(&qp.err_cause).unwrap_or("unknown")), held_up(qp)),
+                Some(Some(Verdict::Failed(cause))) => (Some(cause.as_str()), None),
+                Some(Some(Verdict::Stuck(wait, ms))) => (None, Some((wait.as_str(), *ms))),
+                Some(None) => (None, None),
+            };
+            match (qp.state.peek(), cause) {
+                (Some(QpState::Error), _) if qp.is_gsi() => gsi.add(&[device], 1),
+                (Some(QpState::Error), Some(cause)) => failed.add(&[("cause", cause), device], 1),
                 _ => {}
             }
-            if let Some((wait, _)) = held_up(qp).filter(|&(_, ms)| ms >= stuck_ms) {
+            if let Some((wait, _)) = wait.filter(|&(_, ms)| ms >= stuck_ms) {
                 stuck.add(&[device, ("wait", wait)], 1);
             }
         }
@@ -208,14 +216,29 @@ fn fault_family(snapshot: &Snapshot) -> Family {
     family
 }
 
-/// Looks once, and writes the families.
+/// Looks, and writes the families. Without the module, only a second look shows a wait's length.
 pub fn run(options: &cli::Metrics) -> Result<()> {
-    let look = Collector::open(Purpose::Metrics, Vec::new())?.look(None, None)?;
+    let mut collector = Collector::open(Purpose::Metrics, Vec::new())?;
+    looks::warn_unless_root(&collector);
+    let (mut stuck_ms, mut verdicts) = (options.stuck_ms, None);
+    let look = if collector.lacks() == Lacks::default() {
+        collector.look(None, None)?
+    } else {
+        stuck_ms = stuck_ms.min(LONGEST_WATCH_MS);
+        looks::until_sure(
+            &mut collector,
+            (Duration::from_millis(stuck_ms), None),
+            |judgement| {
+                verdicts = Some(Verdicts::new(&judgement));
+                Ok(())
+            },
+        )?
+    };
     let (devices, history) = (&look.host().devices, &look.host().history);
 
     let mut unread = Family::new(
         "rdma_dfx_unread",
-        "1 for a device, or the history, that could not be read whole.",
+        "1 for a device, the history or the module that could not be read whole.",
     );
     for Device { link, .. } in devices.iter() {
         if let Some(error) = &link.error {
@@ -223,11 +246,14 @@ pub fn run(options: &cli::Metrics) -> Result<()> {
             unread.add(&[("device", link.ifname.as_str()), ("part", "device")], 1);
         }
     }
+    if verdicts.is_some() {
+        unread.add(&[("part", "module")], 1);
+    }
     if history.error.is_some() {
         unread.add(&[("part", "history")], 1);
     }
 
-    let families = qp_families(devices, options.stuck_ms)
+    let families = qp_families(devices, stuck_ms, verdicts.as_ref())
         .into_iter()
         .chain(counter_families(devices))
         .chain(process_families(devices))

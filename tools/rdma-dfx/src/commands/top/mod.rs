@@ -10,8 +10,9 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 
 use self::table::Table;
-use super::{cli, output};
-use crate::model::device::Device;
+use super::{cli, looks, output, verdicts::Verdicts};
+use crate::model::{device::Device, host::Lacks, peers::Peers};
+use crate::rules::{self, context::Window};
 use crate::source::live::collector::{Collector, Look, Purpose};
 
 /// The QPs of this machine, each with what the look before has found.
@@ -33,7 +34,17 @@ impl Watcher {
     }
 
     fn table(&self) -> Table {
-        Table::new(self.devices())
+        let stock = self
+            .latest
+            .as_ref()
+            .filter(|look| look.host().lacks != Lacks::default());
+        let verdicts = stock.map(|Look { snapshot, .. }| {
+            Verdicts::new(&rules::judge(
+                &Peers::new(snapshot),
+                Window::new(snapshot, None),
+            ))
+        });
+        Table::new(self.devices(), &verdicts.unwrap_or_default())
     }
 
     /// A line for each device that could not be read whole.
@@ -55,6 +66,7 @@ pub fn run(options: &cli::Top) -> Result<()> {
         collector: Collector::open(Purpose::Traffic, Vec::new())?,
         latest: None,
     };
+    looks::warn_unless_root(&watcher.collector);
     if !options.plain && io::stdout().is_terminal() {
         return screen::run(watcher, options);
     }

@@ -4,11 +4,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use crate::commands::cli::Order;
+use crate::commands::{
+    cli::Order,
+    verdicts::{Verdict, Verdicts},
+};
 use crate::model::{
     device::Device,
     name::Name,
     objects::Owner,
+    psn::{distance, Psns},
     qp::{Qp, Traffic},
 };
 use crate::rules::qp_stuck::held_up;
@@ -21,6 +25,9 @@ struct Load {
     tx_bytes: Option<u64>,
     rx_bytes: Option<u64>,
     resends: Option<u64>,
+    /// The PSNs by which its requests and its peer's have advanced, where no bytes are counted.
+    tx_packets: Option<u64>,
+    rx_packets: Option<u64>,
     rtt_us: Option<u32>,
     /// For how many milliseconds it has been held up, and by what. A failure is the longest wait.
     wait: Option<(u64, Name)>,
@@ -29,22 +36,37 @@ struct Load {
 const FAILED: u64 = u64::MAX;
 
 impl Load {
-    fn of(qp: &Qp) -> Self {
+    fn of(qp: &Qp, verdict: Option<&Verdict>) -> Self {
         let rate = |count: fn(&Traffic) -> u64| {
             let (now, before) = (qp.now.traffic.peek()?, qp.before.peek()?.traffic.peek()?);
             let rise = count(now).saturating_sub(count(before));
             rise.saturating_mul(1000)
                 .checked_div(*qp.between_looks_ms().peek()?)
         };
+        let advance = |psn: fn(Psns) -> u32| {
+            let (now, before) = (qp.now.psns?, qp.before.peek()?.psns?);
+            let rise = u64::try_from(distance(psn(now), psn(before))).unwrap_or(0);
+            let is_needed = qp.sight.gap().is_some();
+            (rise * 1000)
+                .checked_div(*qp.between_looks_ms().peek()?)
+                .filter(|_| is_needed)
+        };
+        let verdict = verdict.map(|verdict| match verdict {
+            Verdict::Stuck(wait, ms) => (wait.as_str(), *ms),
+            Verdict::Failed(cause) => (cause.as_str(), FAILED),
+        });
         let failure = qp.failure.peek().and_then(Option::as_ref);
         let stopped = qp.state.peek().filter(|_| qp.is_in_error());
-        let wait = (failure.map(|failure| (failure.cause.as_str(), FAILED)))
+        let wait = verdict
+            .or(failure.map(|failure| (failure.cause.as_str(), FAILED)))
             .or(stopped.map(|state| (state.word(), 0)))
             .or(held_up(qp));
         Self {
             tx_bytes: rate(|traffic| traffic.tx_bytes),
             rx_bytes: rate(|traffic| traffic.rx_bytes),
             resends: rate(|traffic| traffic.resends),
+            tx_packets: advance(|psns| psns.send),
+            rx_packets: advance(|psns| psns.receive),
             rtt_us: qp.activity.peek().and_then(|activity| activity.rtt_us),
             wait: wait.map(|(word, ms)| (ms, Name::new(word))),
         }
@@ -62,6 +84,8 @@ impl Load {
             tx_bytes: sum(self.tx_bytes, other.tx_bytes),
             rx_bytes: sum(self.rx_bytes, other.rx_bytes),
             resends: sum(self.resends, other.resends),
+            tx_packets: sum(self.tx_packets, other.tx_packets),
+            rx_packets: sum(self.rx_packets, other.rx_packets),
             rtt_us: self.rtt_us.max(other.rtt_us),
             wait: self.wait.max(other.wait),
         }
@@ -72,6 +96,7 @@ impl Load {
             Order::Rate => self
                 .tx_bytes
                 .zip(self.rx_bytes)
+                .or(self.tx_packets.zip(self.rx_packets))
                 .map(|(tx, rx)| tx.saturating_add(rx)),
             Order::Resends => self.resends,
             Order::Rtt => self.rtt_us.map(u64::from),
@@ -88,6 +113,11 @@ impl Load {
         let rtt = self.rtt_us.map(|us| duration(us.into()));
         let [tx, rx, resends] =
             [self.tx_bytes, self.rx_bytes, self.resends].map(|it| it.map(scaled));
+        let packets = |rate: Option<u64>| rate.map(|rate| scaled(rate) + "p");
+        let (tx, rx) = (
+            tx.or(packets(self.tx_packets)),
+            rx.or(packets(self.rx_packets)),
+        );
         [tx, rx, resends, rtt, wait].map(or_dash)
     }
 }
@@ -143,14 +173,14 @@ pub struct Table(Vec<Process>);
 
 impl Table {
     /// The table of these devices' QPs.
-    pub fn new(devices: &[Device]) -> Self {
+    pub(super) fn new(devices: &[Device], verdicts: &Verdicts) -> Self {
         let mut qps: BTreeMap<Owner, Vec<_>> = BTreeMap::new();
         for device in devices {
             for qp in device.qps.iter() {
                 qps.entry(qp.common.owner.clone()).or_default().push((
                     device.name().clone(),
                     qp.qpn,
-                    Load::of(qp),
+                    Load::of(qp, verdicts.of(device, qp)),
                 ));
             }
         }
@@ -231,7 +261,7 @@ mod tests {
             let rate = Some(count);
             let wait = Some((count, Name::new("rnr_retry_exceeded")));
             let rtt_us = Some(rtt_us);
-            let load = Load { tx_bytes: rate, rx_bytes: rate, resends: rate, rtt_us, wait };
+            let load = Load { tx_bytes: rate, rx_bytes: rate, resends: rate, rtt_us, wait, ..Load::default() };
             let shown = line(&ascii(Some(&name)), "16777215", &load.cells());
             prop_assert!(shown.is_ascii() && shown.len() <= 80, "{shown}");
         }

@@ -141,18 +141,44 @@ impl<'a> Peers<'a> {
     }
 
     /// Without an address, only the two numbers are left. Every device of every host has the same
-    /// ones, so this takes a pair that is the only one to fit, and has two different numbers.
+    /// ones, so this takes a pair that is the only one to fit.
     fn by_numbers(&self, ours: QpRef<'a>) -> Option<Object<'a>> {
-        let peer_qpn = ours.peer_qpn.filter(|&qpn| qpn != ours.qpn)?;
         if ours.path.peek().is_some() || self.snapshot.hosts.len() > MOST_SHARERS {
             return None;
         }
-        let the_one = |qpn, peer_qpn| {
-            let numbered = self.devices().filter_map(|device| device.find_qp(qpn));
-            let mut fitting = numbered.filter(|qp| qp.peer_qpn == Some(peer_qpn));
+        let the_one = |end: QpRef<'a>| {
+            let numbered = self
+                .devices()
+                .filter_map(|device| device.find_qp(end.peer_qpn?));
+            let mut fitting = numbered.filter(|&other| self.may_be_peers(end, other));
             fitting.next().filter(|_| fitting.next().is_none())
         };
-        the_one(ours.qpn, peer_qpn).and(the_one(peer_qpn, ours.qpn).map(Object::Qp))
+        let theirs = the_one(ours)?;
+        the_one(theirs).and(Some(Object::Qp(theirs)))
+    }
+
+    /// Whether nothing that is known of two QPs speaks against their being connected.
+    fn may_be_peers(&self, one: QpRef<'a>, other: QpRef<'a>) -> bool {
+        let may_aim_at = |from: QpRef<'a>, to: QpRef<'a>| {
+            let host = from.device.host;
+            let is_elsewhere = |address| {
+                let is_placed = to
+                    .device
+                    .link
+                    .ports
+                    .iter()
+                    .any(|port| !port.gids.is_empty());
+                is_placed && !self.is_at(Object::Qp(to), address, host)
+            };
+            let by_cm_id = || Object::CmId(self.cm_id_of(from)?).peer_address();
+            let address = from.known_path().peer.or_else(by_cm_id);
+            from.peer_qpn == Some(to.qpn) && !address.is_some_and(is_elsewhere)
+        };
+        let psns = one.now.psns.zip(other.now.psns);
+        Object::Qp(one).id() != Object::Qp(other).id()
+            && may_aim_at(one, other)
+            && may_aim_at(other, one)
+            && psns.is_none_or(|(ours, theirs)| ours.is_close_to(theirs))
     }
 
     /// Whether an object is at the address that one on the host `asker` has for it.

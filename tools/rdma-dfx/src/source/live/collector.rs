@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{ensure, Result};
 
 use super::{
-    history, host_name, need_module,
+    history, host_name,
     nldev::Kind,
     now_ms,
     objects::{Answer, Depth},
@@ -18,7 +18,7 @@ use super::{
 use crate::model::{
     device::{Device, Link},
     fact::{Fact, Gap, List, Loss},
-    host::{Host, Snapshot},
+    host::{Host, Lacks, Snapshot},
     name::Name,
     objects::{CmId, Cq, Srq, UserContext},
     qp::{too_soon, Qp, Receives},
@@ -61,7 +61,7 @@ impl Look {
 /// The QPs that a later look must read again, each by its device's index and its own id.
 pub type Suspects = HashSet<(Option<u32>, u32)>;
 
-/// Reads this machine, once the module is known to be there and to answer us.
+/// Reads this machine, with or without the module.
 pub struct Collector {
     machine: Machine,
     purpose: Purpose,
@@ -79,18 +79,25 @@ impl Collector {
             let exists = machine.links()?.iter().any(|link| link.ifname == *name);
             ensure!(exists, "there is no RDMA device {name}");
         }
+        // Without the module, whatever is said of a QP is said by the rules.
+        let has_module = machine.lacks() == Lacks::default();
         Ok(Self {
             machine,
-            purpose,
+            purpose: if has_module { purpose } else { Purpose::Rules },
             devices,
             recorder: None,
         })
     }
 
+    /// What a look would now have to do without.
+    pub fn lacks(&self) -> Lacks {
+        self.machine.lacks()
+    }
+
     /// Looks, and compares with an earlier look. With `suspects`, the other QPs may be taken over
     /// from that.
     pub fn look(&mut self, earlier: Option<&Look>, suspects: Option<&Suspects>) -> Result<Look> {
-        need_module()?;
+        let lacks = self.machine.begin_look()?;
         let (began_ms, mut devices) = (now_ms(), Vec::new());
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_look(earlier.map(Look::host));
@@ -117,9 +124,10 @@ impl Collector {
         host.boot_id = read_line("/proc/sys/kernel/random/boot_id");
         host.devices = List::whole(devices);
         let tasks = read_processes(&mut host, earlier, began_ms);
-        if self.purpose != Purpose::Traffic {
+        if self.purpose != Purpose::Traffic && lacks == Lacks::default() {
             self.read_history(&mut host);
         }
+        host.do_without(lacks);
         host.time_ms = Some(now_ms());
         host.history.read_ms = host.time_ms;
         Ok(Look {

@@ -25,7 +25,7 @@ impl Link {
         Request::new(command).with_number(nldev::DEVICE_INDEX, self.ifindex.unwrap_or(u32::MAX))
     }
 
-    fn in_sysfs(&self, path: &str) -> PathBuf {
+    pub(super) fn in_sysfs(&self, path: &str) -> PathBuf {
         ["/sys/class/infiniband", self.ifname.as_str(), path]
             .iter()
             .collect()

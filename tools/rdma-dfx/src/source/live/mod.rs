@@ -4,6 +4,7 @@
 
 pub mod collector;
 pub mod history;
+mod hns;
 mod links;
 mod netlink;
 mod nldev;
@@ -18,32 +19,54 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use anyhow::{bail, ensure, Context, Result};
+use anyhow::{ensure, Context, Result};
 
-use self::netlink::{Netlink, Request};
-use crate::model::name::Name;
+use self::{
+    hns::Contexts,
+    netlink::{Netlink, Request},
+};
+use crate::model::{host::Lacks, name::Name};
 
 /// The module's folder in sysfs.
 pub const MODULE: &str = "/sys/module/rdma_dfx";
 
 const NEEDS_ROOT: &str = "this takes CAP_NET_ADMIN in the initial user namespace: run it as root";
 
-/// This machine, once the module is known to be there and to answer us.
+/// This machine's RDMA core.
 struct Machine {
     netlink: Netlink,
+    is_root: bool,
+    /// It is there while we may read hardware contexts, and the module does not decode them for us.
+    contexts: Option<Contexts>,
 }
 
 impl Machine {
     fn open() -> Result<Self> {
-        need_module()?;
         let mut netlink = Netlink::open().context("cannot reach the RDMA core over netlink")?;
         // Without the right, a dump only lacks our attributes, and would look healthy. The core
         // makes the same test for a raw one, before it finds that this names no device.
-        match netlink.get(&Request::new(nldev::GET_RAW_QP), &mut |_| {}) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                bail!(NEEDS_ROOT)
-            }
-            _ => Ok(Self { netlink }),
+        let answer = netlink.get(&Request::new(nldev::GET_RAW_QP), &mut |_| {});
+        Ok(Self {
+            netlink,
+            is_root: !answer.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied),
+            contexts: None,
+        })
+    }
+
+    /// Finds what a look must do without. The module may come and go between two.
+    fn begin_look(&mut self) -> Result<Lacks> {
+        let lacks = self.lacks();
+        let contexts = (lacks.module && !lacks.root).then(Contexts::open);
+        self.contexts = contexts
+            .transpose()
+            .context("cannot reach the RDMA core over netlink")?;
+        Ok(lacks)
+    }
+
+    fn lacks(&self) -> Lacks {
+        Lacks {
+            module: !Path::new(MODULE).exists(),
+            root: !self.is_root,
         }
     }
 }
@@ -52,7 +75,7 @@ impl Machine {
 pub fn need_module() -> Result<()> {
     ensure!(
         Path::new(MODULE).exists(),
-        "the module is not loaded: run `modprobe rdma_dfx`"
+        "only the module keeps a history, and it is not loaded: run `modprobe rdma_dfx`"
     );
     Ok(())
 }

@@ -32,12 +32,13 @@ pub(super) const PROTOCOL: u32 = 67;
 pub(super) const COUNTERS: u32 = 80;
 pub(super) const COUNTER_NAME: u32 = 82;
 pub(super) const COUNTER_VALUE: u32 = 83;
+pub(super) const RAW: u32 = 85;
 pub(super) const SRQ_ID: u32 = 90;
 pub(super) const DETAILS: u32 = 97;
 
 pub(super) const PID: u32 = 28;
-const TYPE: u32 = 26;
-const STATE: u32 = 27;
+pub(super) const TYPE: u32 = 26;
+pub(super) const STATE: u32 = 27;
 const KERNEL_NAME: u32 = 29;
 const SOURCE: u32 = 33;
 const DESTINATION: u32 = 34;

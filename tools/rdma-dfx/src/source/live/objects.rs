@@ -10,6 +10,7 @@ use std::{
 use rustix::io::Errno;
 
 use super::{
+    hns::{Context, Contexts},
     netlink::Request,
     nldev::{self, Kind},
     Machine,
@@ -31,12 +32,14 @@ const SALVAGE_TIME: Duration = Duration::from_secs(10);
 pub(super) struct Answer<'a> {
     kind: Kind,
     bytes: &'a [u8],
+    context: Option<&'a Context>,
 }
 
 impl Answer<'_> {
     /// Gives `put` its attributes, as `rdma -j -dd` names them.
     pub(super) fn fields(self, put: &mut impl FnMut(Key<'_>, Value<'_>)) {
         nldev::fields(self.kind, self.bytes, put);
+        self.context.inspect(|context| context.fields(put));
     }
 
     /// The thread that has made it.
@@ -62,6 +65,17 @@ pub(super) enum Depth {
 
 type Take<'a> = &'a mut dyn FnMut(Answer<'_>);
 
+/// Gives `take` an object's entry, with its hardware context if that is to be had.
+fn hand(contexts: &mut Option<Contexts>, link: &Link, kind: Kind, bytes: &[u8], take: Take<'_>) {
+    let contexts = contexts.as_mut().filter(|_| kind == Kind::QP);
+    let context = contexts.and_then(|contexts| contexts.of(link, bytes));
+    take(Answer {
+        kind,
+        bytes,
+        context: context.as_ref(),
+    });
+}
+
 fn request(link: &Link, kind: Kind, depth: Depth) -> Request {
     link.request(kind.command)
         .with(nldev::DETAILS, [u8::from(depth == Depth::Details)])
@@ -86,7 +100,7 @@ impl Machine {
                     seen += 1;
                     // A port's QP 0 and QP 1 are listed after all others.
                     last_qpn = last_qpn.max(nldev::find_number(bytes, nldev::QPN));
-                    take(Answer { kind, bytes });
+                    hand(&mut self.contexts, link, kind, bytes, take);
                 }
                 seen > seen_before
             });
@@ -96,6 +110,10 @@ impl Machine {
             (_, Kind::QP) => self
                 .salvage_qps(link, depth, (seen, last_qpn), take)
                 .err()?,
+            // Linux 5.10 does not list these.
+            (Some(Errno::INVAL), Kind::CONTEXT | Kind::SRQ) if seen == 0 => {
+                return Some(Shortfall::Unreadable)
+            }
             // An SRQ's entry lists all of its QPs.
             (Some(Errno::MSGSIZE), Kind::SRQ) => return Some(Shortfall::TooLarge),
             _ => error,
@@ -108,8 +126,9 @@ impl Machine {
     pub(super) fn one_srq(&mut self, link: &Link, id: u32, take: Take<'_>) -> io::Result<()> {
         let kind = Kind::SRQ;
         let request = request(link, kind, Depth::Details).with_number(nldev::SRQ_ID, id);
-        self.netlink
-            .get(&request, &mut |bytes| take(Answer { kind, bytes }))
+        self.netlink.get(&request, &mut |bytes| {
+            hand(&mut None, link, kind, bytes, take)
+        })
     }
 
     /// Asks for the QP with this port and id. It fails for one that has gone or been reset.
@@ -123,8 +142,9 @@ impl Machine {
         let kind = Kind::QP;
         let request = request(link, kind, depth).with_number(nldev::PORT, port);
         let request = request.with_number(nldev::QPN, id);
-        self.netlink
-            .get(&request, &mut |bytes| take(Answer { kind, bytes }))
+        self.netlink.get(&request, &mut |bytes| {
+            hand(&mut self.contexts, link, kind, bytes, take)
+        })
     }
 
     fn count_qps(&mut self, link: &Link, depth: Depth) -> io::Result<u64> {

@@ -16,6 +16,7 @@ use serde::{ser::SerializeMap, Serialize, Serializer};
 use super::{nldev::Kind, objects::Answer, read_line, tasks, MODULE};
 use crate::model::{
     device::Link,
+    fact::Gap,
     field::{Key, Value},
     host::Host,
     name::Name,
@@ -28,8 +29,8 @@ use crate::source::{
 
 /// The core's attributes that tell nothing of how to reach a process's memory.
 const HARMLESS: &[&str] = &[
-    "cm-idn", "comm", "cqe", "cqn", "ctxn", "dst-addr", "lqpn", "mrlen", "mrn", "pdn", "pid",
-    "port", "rq-psn", "rqpn", "sq-psn", "src-addr", "srqn", "state", "type", "users",
+    "cm-idn", "comm", "context", "cqe", "cqn", "ctxn", "dst-addr", "lqpn", "mrlen", "mrn", "pdn",
+    "pid", "port", "rq-psn", "rqpn", "sq-psn", "src-addr", "srqn", "state", "type", "users",
 ];
 
 /// An object, as `rdma -j -dd` would print it.
@@ -201,6 +202,7 @@ fn manifest(host: &Host, has_keys: bool) -> Manifest {
         has_keys,
         history_error: host.history.error.clone(),
         in_pid_namespace: host.pids.gap().is_some(),
-        probes_disabled: host.probes.gap().is_some(),
+        probes_disabled: matches!(host.probes.gap(), Some(Gap::Lost(_))),
+        lacks: host.lacks,
     }
 }

@@ -9,6 +9,7 @@ use crate::model::{
     fact::{Gap, List},
     history::{Fault, History},
     host::Host,
+    psn::distance,
     qp::Qp,
 };
 
@@ -30,7 +31,7 @@ fn host_of(mut earlier: Host, mut later: Host) -> Host {
     later.boot_id = later.boot_id.or(earlier.boot_id);
     later.pids.fill(earlier.pids);
     if later.time_ms.is_none() {
-        later.probes = earlier.probes;
+        (later.probes, later.lacks) = (earlier.probes, earlier.lacks);
     }
     // A later bundle may be of other devices, and so of other processes.
     let mut processes = earlier.processes.peek().cloned().unwrap_or_default();
@@ -80,9 +81,23 @@ fn distance_ms(one: &Device, other: &Device) -> Option<i64> {
     by_time.or_else(|| other.qps.iter().rev().find_map(by_qp))
 }
 
+/// Two dumps without clocks are taken to be this far apart, as each is a command of its own.
+const ASSUMED_APART_MS: u64 = 1000;
+
+/// Whether one reading without clocks follows another: QPs fail and PSNs rise, and never the reverse.
+fn seems_later(one: &Device, other: &Device) -> bool {
+    let step = |qp: &Qp| {
+        let twin = other.qp(qp.id()).filter(|twin| qp.resembles(twin))?;
+        let psns = qp.now.psns.zip(twin.now.psns);
+        let received = psns.map_or(0, |(one, other)| distance(one.receive, other.receive));
+        Some((qp.is_in_error(), received.signum()).cmp(&(twin.is_in_error(), 0)) as i64)
+    };
+    one.qps.iter().filter_map(step).sum::<i64>() > 0
+}
+
 fn device_of(mut earlier: Device, mut later: Device) -> Device {
     let distance_ms = distance_ms(&earlier, &later);
-    if distance_ms.is_none_or(|ms| ms < 0) {
+    if distance_ms.map_or_else(|| !seems_later(&later, &earlier), |ms| ms < 0) {
         mem::swap(&mut earlier, &mut later);
     }
     let lag_ms = distance_ms.unwrap_or(0).unsigned_abs();
@@ -92,13 +107,19 @@ fn device_of(mut earlier: Device, mut later: Device) -> Device {
     if later.link.ifindex.is_none() {
         later.link = earlier.link.clone();
     }
-    take_qps(&mut later, &earlier, lag_ms);
+    take_qps(
+        &mut later,
+        &earlier,
+        lag_ms,
+        distance_ms.map_or(ASSUMED_APART_MS, i64::unsigned_abs),
+    );
     fill(&mut later.cqs, earlier.cqs);
     fill(&mut later.srqs, earlier.srqs);
     fill(&mut later.cm_ids, earlier.cm_ids);
     fill(&mut later.contexts, earlier.contexts);
     later.counters.fill(earlier.counters);
     later.counters_before.fill(earlier.counters_before);
+    later.between_looks_ms = later.between_looks_ms.or(earlier.between_looks_ms);
     later
 }
 
@@ -109,7 +130,7 @@ fn fill<T>(list: &mut List<T>, earlier: List<T>) {
 }
 
 /// An earlier reading is a first look for the later one's QPs, and stands in for those it lacks.
-fn take_qps(later: &mut Device, earlier: &Device, lag_ms: u64) {
+fn take_qps(later: &mut Device, earlier: &Device, lag_ms: u64, apart_ms: u64) {
     let aged = |qp: &Qp| Qp {
         lag_ms: qp.lag_ms + lag_ms,
         ..qp.clone()
@@ -124,6 +145,10 @@ fn take_qps(later: &mut Device, earlier: &Device, lag_ms: u64) {
     for qp in &mut later.qps.items {
         match earlier.qp(qp.id()) {
             Some(twin) if qp.continues(twin) => qp.before.fill(twin.as_before()),
+            Some(twin) if qp.resembles(twin) && qp.before.gap().is_some() => {
+                qp.follow(twin, apart_ms)
+            }
+            Some(twin) if qp.resembles(twin) => {}
             Some(twin) if qp.sight.gap().is_some() && twin.state == qp.state => *qp = aged(twin),
             Some(twin) if twin.now.watched_ms == qp.now.watched_ms => {
                 qp.before.fill(twin.before.clone())

@@ -9,7 +9,7 @@ use std::{
     net::{IpAddr, Ipv6Addr},
 };
 
-use crate::model::{host::Host, name::Name, qp::Path};
+use crate::model::{host::Host, name::Name, objects::Owner, qp::Path};
 
 /// What two readings have in common only if they are of one machine.
 #[derive(PartialEq, Eq, Hash)]
@@ -17,6 +17,8 @@ enum Mark<'a> {
     Boot(&'a Name),
     /// A QP's device, id, addresses, peer and owner.
     Connection(&'a Name, u32, Path, Option<u32>, Option<u32>),
+    /// Without the module, a QP's device, id, peer, protection domain and owner.
+    Owned(&'a Name, u32, u32, Option<u32>, &'a Owner),
     /// A fault's second and its text.
     Fault(i64, &'a str),
     /// A failed QP's device, number, peer and owner, which a log and a dump both have.
@@ -107,6 +109,19 @@ impl<'a> Groups<'a> {
         }
     }
 
+    fn mark_owned(&mut self, reading: usize, host: &'a Host) {
+        for device in host.devices.iter() {
+            for qp in device.qps.iter().filter(|qp| qp.common.owner.pid.is_some()) {
+                if let Some(peer_qpn) = qp.peer_qpn {
+                    self.mark(
+                        reading,
+                        Mark::Owned(device.name(), qp.id(), peer_qpn, qp.pd, &qp.common.owner),
+                    );
+                }
+            }
+        }
+    }
+
     fn mark_qps(&mut self, reading: usize, host: &'a Host) {
         for device in host.devices.iter() {
             for qp in device
@@ -157,7 +172,15 @@ fn leaders(readings: &[Host]) -> Vec<usize> {
     let has_log = others
         .clone()
         .any(|(_, host)| !host.history.faults.is_empty());
+    let mut dumped = others
+        .clone()
+        .flat_map(|(_, host)| host.devices.iter())
+        .flat_map(|device| device.qps.iter());
+    let has_stock_dump = dumped.any(|qp| qp.sight.gap().is_some());
     let all = bundles.chain(others);
+    for (index, host) in all.clone().filter(|_| has_stock_dump) {
+        groups.mark_owned(index, host);
+    }
     for (index, host) in all.clone().filter(|_| has_log) {
         groups.mark_faults(index, host);
     }

@@ -5,7 +5,10 @@
 mod dump;
 mod texts;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{bail, ensure, Result};
 
@@ -62,7 +65,10 @@ fn drop_spare(members: &mut Members) {
 
 /// The machines that some files tell of. Several may be of one machine, and one of several.
 pub fn hosts(paths: &[PathBuf]) -> Result<Saved<Host>> {
-    let mut saved = Saved::gather(paths, |saved, path, file| match file {
+    // A dump that is named twice would pass for two looks, between which nothing has moved.
+    let (mut paths, mut named) = (paths.to_vec(), HashSet::new());
+    paths.retain(|path| named.insert(path.clone()));
+    let mut saved = Saved::gather(&paths, |saved, path, file| match file {
         File::Plain(bytes) => texts::read(path, bytes, saved),
         File::Bundle(members) => {
             saved.found.push(bundle::read(members)?);
