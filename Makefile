@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-.PHONY: all modules tool install install-tool uninstall deb test-install
+.PHONY: all modules tool install install-tool uninstall deb static test-install
 
 # The module is of use without the tool, which needs cargo and crates.
 all: modules ## the module, and rdma-dfx if that can be built (the default target)
@@ -26,10 +26,13 @@ uninstall: ## undo both
 deb: ## the packages of the module and of rdma-dfx, for amd64 and arm64, in build/
 	@scripts/module/build-deb
 
+static: ## rdma-dfx as one file that needs no library, for x86_64 and arm64, in build/
+	@scripts/tool/build-static
+
 test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run
 
-.PHONY: demo test test-unit test-rxe test-arm64 test-debug test-safety-debug test-long test-all
+.PHONY: demo test test-unit test-stock test-rxe test-arm64 test-debug test-safety-debug test-long test-all
 .PHONY: bench cases generate lint help
 
 demo: ## boot a guest, load the module and show what it tells
@@ -54,6 +57,12 @@ rxe-suites += $(addprefix tests/guest/faults/test_,connections.py qps.py refused
 
 test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
 	@scripts/vm -- pytest $(rxe-suites)
+
+# Only a kernel that can have the module gets siw and the hns model too.
+stock-suites := tests/guest/stock$(if $(filter 6.%,$(KERNEL_SERIES)),/test_rxe.py)
+
+test-stock: ## rdma-dfx without the module; try KERNEL_SERIES=6.12 or 6.1
+	@scripts/vm -- pytest $(stock-suites)
 
 test-arm64: ## the suites of the drivers on Debian's arm64 kernel
 	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/guest/hns tests/guest/causes tests/guest/generic tests/guest/tool

@@ -19,7 +19,8 @@ in_background() {
 
 # step MAKE_ARGUMENT...
 step() {
-	local began=$SECONDS log=$LOGS/$1.log outcome=ok lines=2
+	local began=$SECONDS name=$* outcome=ok lines=2
+	local log=$LOGS/${name// /-}.log
 	if ! make --no-print-directory "$@" >"$log" 2>&1; then
 		outcome=FAILED lines=150 BROKEN=$((BROKEN + 1))
 	fi
