@@ -178,6 +178,7 @@ fn a_cq_and_an_srq() {
         cqn: Some(8),
         cq: ring,
         armed: Some(1),
+        solicited_only: None,
         overflows: Some((1 << 32) | 9),
     });
     assert_eq!(words(&cq, 0), [start(3), 48, 8, 1, 5, 6, 5, 4, 1, 0, 9, 1]);
