@@ -20,7 +20,7 @@ fn with_value(name: &str, value: &str) -> String {
 #[test]
 fn each_form_has_the_findings_of_the_bundle() {
     assert_eq!(why(sample("node1.tar.gz")).findings(), [STUCK, FAILED]);
-    let lines: String = objects().iter().map(|qp| format!("{qp}\n")).collect();
+    let lines: String = objects().iter().map(|qp| qp.to_string() + "\n").collect();
     let nested = format!("[{}]", text("rdma-j-dd"));
     let old = text("rdma-j-dd").replace('\'', r"\'");
     let refilled = text("rdma-dd").replace(" drv_sq_wait ", " drv_sq_wait\n");

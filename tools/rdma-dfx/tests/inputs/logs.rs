@@ -43,7 +43,7 @@ fn faults(bytes: impl AsRef<[u8]>) -> Done {
 
 fn without_faults(log: &str) -> String {
     let others = log.lines().filter(|line| !line.contains("dfx"));
-    others.map(|line| format!("{line}\n")).collect()
+    others.flat_map(|line| [line, "\n"]).collect()
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn each_fault_has_the_host_of_its_line() {
     let of_journal = |host: &str, log: &str| -> String {
         let entry = |line| serde_json::json!({"_HOSTNAME": host, "MESSAGE": line});
         log.lines()
-            .map(|line| format!("{}\n", entry(line)))
+            .map(|line| entry(line).to_string() + "\n")
             .collect()
     };
     let [one, other] = [1, 2].map(|number| of_host(number, "dmesg-t"));

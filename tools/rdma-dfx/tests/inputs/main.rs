@@ -40,9 +40,7 @@ fn of_host(number: usize, name: &str) -> String {
 }
 
 fn prefixed(prefix: &str, text: &str) -> String {
-    text.lines()
-        .map(|line| format!("{prefix}{line}\n"))
-        .collect()
+    text.lines().flat_map(|line| [prefix, line, "\n"]).collect()
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
