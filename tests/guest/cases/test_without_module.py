@@ -52,7 +52,7 @@ def test_stock_traffic_between_two_bundles(scene, case):
     requester, _ = scene.wired_pair()
     saved = case().hosts(FAR)
     requester.transfer(WRITE, 4)
-    saved.hosts(NEAR).expect()
+    saved.hosts(NEAR).expect(never=["may be stuck"])
 
 
 def test_stock_no_receive_on_another_host(scene, case):
