@@ -3,7 +3,7 @@
 //! What the drivers' own counters mean. To support one more, add its row.
 //!
 //! No two drivers give one name different meanings, so nothing needs to know a device's driver.
-//! Only rxe's rows were seen to count. The others are read from the drivers' source.
+//! Only rxe's rows for RNR and retries were seen to count. The rest is read from the source.
 
 use super::{
     device::Device,
