@@ -10,6 +10,8 @@ from harness.links import Link
 from harness.shell import run
 
 ROUNDS = 20
+# RxM sizes its CQ for 1,024 peers, which is more than rxe takes.
+FEW_PEERS = ["env", "FI_UNIVERSE_SIZE=4"]
 # Each rank sends first, so that a library which connects on demand does so from both ends at once.
 MPI_JOB = """
 from mpi4py import MPI
@@ -98,7 +100,7 @@ def fi_info(rig):
 def fi_pingpong(provider, endpoint):
     def start(rig):
         common = ["fi_pingpong", "-p", provider, "-e", endpoint, "-S", 64, "-I", ROUNDS]
-        rig.both(lambda link: [*common, "-d", link.name], rig.server.address)
+        rig.both(lambda link: [*FEW_PEERS, *common, "-d", link.name], rig.server.address)
 
     return start
 
@@ -117,7 +119,7 @@ def io_demo(_):
 
 def mpi(library):
     def start(rig):
-        ofi = ["env", "FI_PROVIDER=verbs;ofi_rxm", f"FI_VERBS_IFACE={rig.client.netdev}"]
+        ofi = [*FEW_PEERS, "FI_PROVIDER=verbs;ofi_rxm", f"FI_VERBS_IFACE={rig.client.netdev}"]
         settings = {
             "ucx": [*ucx(rig.client), "OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any"],
             "ofi": [

@@ -16,6 +16,7 @@ from harness.scene import wait_failed
 from harness.shell import attempt, run
 from harness.tool import CLOSED, assert_refused, why
 from harness.verbs import WRITE, Device, poll
+from harness.wait import most_ms_since
 
 BAD_KEY, WR_ID = 0xBAD5EC00, 0x5EC2E7_5EC2E7
 SAVED = Path(__file__).parent / "bundle-v1"
@@ -152,6 +153,7 @@ def test_only_a_connected_qp_leaves_a_note_and_no_fault(link, end, signal):
         device.endpoint()
         yield device.endpoint().connect(address=link.silent_address, dest_qpn=77).qpn
 
+    start = time.monotonic()
     with Job(steps(), "two words") as job:
         qpn = job.step()
         began = time.time()
@@ -162,7 +164,8 @@ def test_only_a_connected_qp_leaves_a_note_and_no_fault(link, end, signal):
     )
     fields = trace.fields(note)
     assert began - 0.001 <= fields.pop("time") + fields.pop("ms") / 1000 <= time.time()
-    assert fields.pop("err_ms") is None
+    assert (fields.pop("err_ms"), fields.pop("dlid")) == (None, None)
+    assert 0 < fields.pop("lived_ms") <= most_ms_since(start)
     peer = {"peer": f"::ffff:{link.silent_address}", "peer_qpn": 77, "signal": signal}
     assert fields == {"dev": link.name, "pid": job.pid, "comm": "two words", "qpn": qpn, **peer}
     assert history.faults(link) == []
