@@ -5,10 +5,18 @@
 //! Programs try again, start before their server, or try one transport after another. So a failure
 //! is only a remark once the same program has reached that peer.
 
-use std::{collections::{HashMap, HashSet}, net::Ipv6Addr};
+use std::{
+    collections::{HashMap, HashSet},
+    net::Ipv6Addr,
+};
 
 use super::{advice::figures, prelude::*};
-use crate::model::{history::{is_orderly, Record}, host::HostId, name::Name, objects::Stage};
+use crate::model::{
+    history::{is_orderly, Record},
+    host::HostId,
+    name::Name,
+    objects::Stage,
+};
 use diag::connection::CmReason;
 
 /// A connection that was made, with what tells when.
@@ -64,9 +72,16 @@ impl<'a> CmFailed<'a> {
             return;
         };
         let (pid, comm) = (process.owner.pid, process.owner.comm.as_ref());
-        let owners = [pid.map(Whose::Process), comm.map(Whose::Program), Some(Whose::Anybody)];
+        let owners = [
+            pid.map(Whose::Process),
+            comm.map(Whose::Program),
+            Some(Whose::Anybody),
+        ];
         for whose in owners.into_iter().flatten() {
-            let latest = self.latest.entry((process.host.id, whose, peer)).or_insert(success);
+            let latest = self
+                .latest
+                .entry((process.host.id, whose, peer))
+                .or_insert(success);
             if success.time_ms() > latest.time_ms() {
                 *latest = success;
             }
@@ -79,7 +94,13 @@ impl<'a> CmFailed<'a> {
         if text(&fault.detail) == Some("in_use") {
             return self.listeners.contains(&(fault.host.id, record.owner.pid));
         }
-        let lives = |pid: &u32| fault.host.processes.peek().is_some_and(|all| all.contains_key(pid));
+        let lives = |pid: &u32| {
+            fault
+                .host
+                .processes
+                .peek()
+                .is_some_and(|all| all.contains_key(pid))
+        };
         // A later run speaks for one that has ended. The ranks of a job do not for each other.
         let whose = match (record.owner.pid.filter(lives), &record.owner.comm) {
             (Some(pid), _) => Whose::Process(pid),
@@ -99,28 +120,39 @@ impl<'a> Rule<'a> for CmFailed<'a> {
 
     fn prepare(&mut self, cx: &Context<'a>) {
         for host in &cx.peers.snapshot.hosts {
-            if !cx.window.faults(host).any(|fault| fault.is(FaultKind::CmFailed)) {
+            if !cx
+                .window
+                .faults(host)
+                .any(|fault| fault.is(FaultKind::CmFailed))
+            {
                 continue;
             }
             let cm_ids = host.devices.iter().flat_map(|device| device.cm_ids.iter());
             let listeners = cm_ids.filter(|cm_id| cm_id.stage == Stage::Listening);
-            self.listeners.extend(listeners.map(|cm_id| (host.id, cm_id.common.owner.pid)));
+            self.listeners
+                .extend(listeners.map(|cm_id| (host.id, cm_id.common.owner.pid)));
             let qps = host.each(&host.devices).flat_map(DeviceRef::each_qp);
             for qp in qps.filter(|qp| qp.is_connected().peek() == Some(&true)) {
-                qp.born_ms().inspect(|&born_ms| self.note(Object::Qp(qp), Success::MadeAt(born_ms)));
+                qp.born_ms()
+                    .inspect(|&born_ms| self.note(Object::Qp(qp), Success::MadeAt(born_ms)));
             }
             for closed in host.each(&host.history.closed) {
                 let record = &closed.item.record;
                 let made_ms = closed.lived_ms.map(|ms| record.time_ms - i64::from(ms));
                 if made_ms.is_some() || closed.signal.is_none_or(is_orderly) {
-                    self.note(Object::Closed(closed), made_ms.map_or(Success::Closed(record), Success::MadeAt));
+                    self.note(
+                        Object::Closed(closed),
+                        made_ms.map_or(Success::Closed(record), Success::MadeAt),
+                    );
                 }
             }
         }
     }
 
     fn judge(&self, fault: FaultRef<'a>, _: &mut Context<'a>) -> Option<Symptom<'a>> {
-        use CmReason::{ByApplication, Killed, NoAnswer, NoListener, Refused, StaleConnection, Timeout, Unknown};
+        use CmReason::{
+            ByApplication, Killed, NoAnswer, NoListener, Refused, StaleConnection, Timeout, Unknown,
+        };
 
         if !fault.is(FaultKind::CmFailed) || fault.is_routine() {
             return None;
@@ -135,7 +167,11 @@ impl<'a> Rule<'a> for CmFailed<'a> {
         };
         let is_mended = death.is_none() && self.was_mended(fault);
         Some(Symptom {
-            weight: if is_mended { Weight::Remark } else { Weight::Finding },
+            weight: if is_mended {
+                Weight::Remark
+            } else {
+                Weight::Finding
+            },
             insight: Some(insight),
             local: death,
             ..Symptom::of_fault(fault, Harm::Work)

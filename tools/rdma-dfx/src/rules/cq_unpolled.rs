@@ -28,11 +28,20 @@ impl<'a> Rule<'a> for CqUnpolled<'a> {
     const TOPIC: Topic = Topic::Processes;
 
     fn prepare(&mut self, cx: &Context<'a>) {
-        let devices = cx.peers.devices().filter(|device| device.cqs.iter().any(holds_completion));
+        let devices = cx
+            .peers
+            .devices()
+            .filter(|device| device.cqs.iter().any(holds_completion));
         for qp in devices.flat_map(DeviceRef::each_qp) {
-            let cqs = qp.cq_ids.into_iter().filter_map(|id| qp.device.item.cq(id?));
+            let cqs = qp
+                .cq_ids
+                .into_iter()
+                .filter_map(|id| qp.device.item.cq(id?));
             for cq in cqs.filter(|cq| holds_completion(cq)) {
-                self.qps.entry(Object::Cq(qp.device.with(cq)).id()).or_default().push(qp);
+                self.qps
+                    .entry(Object::Cq(qp.device.with(cq)).id())
+                    .or_default()
+                    .push(qp);
             }
         }
     }
@@ -41,11 +50,13 @@ impl<'a> Rule<'a> for CqUnpolled<'a> {
         cq.common.context?;
         let ring = cx.need(cq.ring).filter(|ring| ring.used > 0)?;
         // A program that arms for solicited events leaves the other completions on purpose.
-        cx.need(cq.arming).filter(|&arming| arming == Arming::Next)?;
+        cx.need(cq.arming)
+            .filter(|&arming| arming == Arming::Next)?;
         // Nothing waits on a CQ whose QPs have all gone.
         let qps = self.qps.get(&Object::Cq(cq).id())?;
         qps.iter().for_each(|&qp| cx.look_again_at(qp));
-        cx.need(cq.before).filter(|before| before.used > 0 && before.consumer == ring.consumer)?;
+        cx.need(cq.before)
+            .filter(|before| before.used > 0 && before.consumer == ring.consumer)?;
         // A busy CQ can be armed and at the same index twice, by chance.
         let mut idle_ms = u64::MAX;
         for qp in qps {
@@ -62,7 +73,10 @@ impl<'a> Rule<'a> for CqUnpolled<'a> {
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
         let lasted = span(symptom.lasted_ms());
         Wording::new(
-            teller.are("completion queue", "holding a completion that was never polled"),
+            teller.are(
+                "completion queue",
+                "holding a completion that was never polled",
+            ),
             "it came before the program asked for an event, so none will wake the program",
             "After `ibv_req_notify_cq`, poll the queue once more before sleeping.",
         )

@@ -28,7 +28,12 @@ struct Siblings {
 type Key<'a> = (ObjectId, Process<'a>, Option<u32>, u32);
 
 fn key(qp: QpRef<'_>, posted: u32) -> Key<'_> {
-    (Object::Device(qp.device).id(), Object::Qp(qp).process(), qp.common.context, posted)
+    (
+        Object::Device(qp.device).id(),
+        Object::Qp(qp).process(),
+        qp.common.context,
+        posted,
+    )
 }
 
 #[derive(Default)]
@@ -45,7 +50,11 @@ impl<'a> Rule<'a> for LeftBehind<'a> {
         let qps = cx.peers.devices().flat_map(DeviceRef::each_qp);
         for qp in qps.filter(|qp| qp.is_connected().peek() == Some(&true)) {
             // A QP that has never had a receive has not finished any.
-            let Some(&Receives::Own { left, posted: posted @ 1.. }) = qp.receives.peek() else {
+            let Some(&Receives::Own {
+                left,
+                posted: posted @ 1..,
+            }) = qp.receives.peek()
+            else {
                 continue;
             };
             let siblings = self.groups.entry(key(qp, posted)).or_default();
@@ -60,7 +69,8 @@ impl<'a> Rule<'a> for LeftBehind<'a> {
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        cx.need(qp.is_connected()).filter(|&is_connected| is_connected)?;
+        cx.need(qp.is_connected())
+            .filter(|&is_connected| is_connected)?;
         let Receives::Own { left: 1.., posted } = cx.need(qp.receives)? else {
             return None;
         };
@@ -75,11 +85,20 @@ impl<'a> Rule<'a> for LeftBehind<'a> {
         cx.need(qp.halted_for_ms(STUCK_MS))??;
 
         let cq = qp.cq_ids[1].and_then(|id| qp.device.cq(id));
-        let is_armed = cq.and_then(|cq| cq.arming.peek()).is_some_and(|&arming| arming != Arming::None);
-        let is_asleep = qp.device.host.about(&qp.common.owner, |process| &process.is_asleep);
+        let is_armed = cq
+            .and_then(|cq| cq.arming.peek())
+            .is_some_and(|&arming| arming != Arming::None);
+        let is_asleep = qp
+            .device
+            .host
+            .about(&qp.common.owner, |process| &process.is_asleep);
         let is_spare = !is_armed && cx.need_if_coming(is_asleep)?.flatten() == Some(true);
         Some(Symptom {
-            weight: if is_spare { Weight::Remark } else { Weight::Finding },
+            weight: if is_spare {
+                Weight::Remark
+            } else {
+                Weight::Finding
+            },
             count: siblings.finished,
             ..waiting::symptom(qp, "receive")
         })
@@ -96,6 +115,9 @@ impl<'a> Rule<'a> for LeftBehind<'a> {
             "Find why the peer has not sent it.",
         )
         .with(waiting::facts(symptom))
-        .with([Some(format!("{} like it have finished", counted(symptom.count, "QP")))])
+        .with([Some(format!(
+            "{} like it have finished",
+            counted(symptom.count, "QP")
+        ))])
     }
 }

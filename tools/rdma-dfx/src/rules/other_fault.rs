@@ -14,7 +14,9 @@ impl<'a> Rule<'a> for OtherFault {
     const TOPIC: Topic = Topic::History;
 
     fn judge(&self, fault: FaultRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        use FaultKind::{CmFailed, CqError, CqOverflow, Device, QpAbandoned, QpFailed, VerbRefused};
+        use FaultKind::{
+            CmFailed, CqError, CqOverflow, Device, QpAbandoned, QpFailed, VerbRefused,
+        };
 
         let mut symptom = Symptom::of_fault(fault, Harm::Work);
         match fault.kind.word() {
@@ -40,7 +42,10 @@ impl<'a> Rule<'a> for OtherFault {
                 let trouble = symptom.cause.and_then(word::<DeviceTrouble>);
                 (had_fault, trouble.map(|trouble| trouble.explain(situation)))
             }
-            Some(kind) => (teller.did("completion queue", "failed"), Some(kind.explain(situation))),
+            Some(kind) => (
+                teller.did("completion queue", "failed"),
+                Some(kind.explain(situation)),
+            ),
             None => (had_fault, None),
         };
         Wording::of_word(headline, entry, symptom).with([

@@ -15,7 +15,12 @@ type Limit<'a> = (HostId, Option<&'a str>, Option<&'a str>, Option<String>);
 
 fn limit_of(fault: FaultRef<'_>) -> Limit<'_> {
     let record = &fault.item.record;
-    (fault.host.id, text(&record.device), text(&record.owner.comm), fault.figure("field"))
+    (
+        fault.host.id,
+        text(&record.device),
+        text(&record.owner.comm),
+        fault.figure("field"),
+    )
 }
 
 fn may_be_search(fault: &FaultRef<'_>) -> bool {
@@ -33,7 +38,11 @@ pub(super) struct OverLimit<'a> {
 
 impl<'a> OverLimit<'a> {
     fn note_success(&mut self, object: Object<'a>, time_ms: i64) {
-        let key = (object.host().id, object.device_name(), object.process().owner.pid);
+        let key = (
+            object.host().id,
+            object.device_name(),
+            object.process().owner.pid,
+        );
         let latest_ms = self.successes.entry(key).or_insert(time_ms);
         *latest_ms = time_ms.max(*latest_ms);
     }
@@ -43,8 +52,11 @@ impl<'a> OverLimit<'a> {
         const SLACK_MS: i64 = 1000;
 
         let record = &fault.item.record;
-        let success = self.successes.get(&(fault.host.id, text(&record.device), record.owner.pid));
-        success.is_some_and(|&ms| ms + SLACK_MS >= record.time_ms) || self.searched.contains(&limit_of(fault))
+        let success = self
+            .successes
+            .get(&(fault.host.id, text(&record.device), record.owner.pid));
+        success.is_some_and(|&ms| ms + SLACK_MS >= record.time_ms)
+            || self.searched.contains(&limit_of(fault))
     }
 }
 
@@ -57,7 +69,10 @@ impl<'a> Rule<'a> for OverLimit<'a> {
         for host in &cx.peers.snapshot.hosts {
             let mut first_values = HashMap::new();
             for fault in cx.window.faults(host).filter(may_be_search) {
-                let (key, value) = ((fault.record.owner.pid, limit_of(fault)), fault.figure::<u64>("value"));
+                let (key, value) = (
+                    (fault.record.owner.pid, limit_of(fault)),
+                    fault.figure::<u64>("value"),
+                );
                 if *first_values.entry(key).or_insert(value) != value {
                     self.searched.insert(limit_of(fault));
                 }
@@ -66,7 +81,8 @@ impl<'a> Rule<'a> for OverLimit<'a> {
                 continue;
             }
             for qp in host.each(&host.devices).flat_map(DeviceRef::each_qp) {
-                qp.born_ms().inspect(|&born_ms| self.note_success(Object::Qp(qp), born_ms));
+                qp.born_ms()
+                    .inspect(|&born_ms| self.note_success(Object::Qp(qp), born_ms));
             }
             for closed in host.each(&host.history.closed) {
                 let lived_ms = i64::from(closed.lived_ms.unwrap_or(0));
@@ -79,7 +95,13 @@ impl<'a> Rule<'a> for OverLimit<'a> {
         let fault = Some(fault).filter(may_be_search)?;
         let weight = match fault.record.owner.pid {
             _ if self.went_on(fault) => Weight::Remark,
-            Some(pid) if cx.need(fault.host.processes.as_ref()).is_some_and(|all| all.contains_key(&pid)) => Weight::Finding,
+            Some(pid)
+                if cx
+                    .need(fault.host.processes.as_ref())
+                    .is_some_and(|all| all.contains_key(&pid)) =>
+            {
+                Weight::Finding
+            }
             _ => Weight::Doubtful,
         };
         Some(Symptom {
@@ -91,7 +113,10 @@ impl<'a> Rule<'a> for OverLimit<'a> {
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
         let mut wording = verb_refused::tell(symptom, teller);
         if symptom.weight != Weight::Finding {
-            wording.headline = format!("{} asked for too large a QP, as healthy libraries do too", teller.owners);
+            wording.headline = format!(
+                "{} asked for too large a QP, as healthy libraries do too",
+                teller.owners
+            );
         }
         wording
     }

@@ -35,7 +35,10 @@ impl Rise {
     fn new(from: Traffic, to: Traffic) -> Self {
         let rise = |count: fn(Traffic) -> u64| count(to).saturating_sub(count(from));
         let resends = rise(|traffic| traffic.resends);
-        let (sequence, rnr) = (rise(|traffic| traffic.sequence_naks), rise(|traffic| traffic.rnr_naks));
+        let (sequence, rnr) = (
+            rise(|traffic| traffic.sequence_naks),
+            rise(|traffic| traffic.rnr_naks),
+        );
         Self {
             resends,
             requests: rise(|traffic| traffic.tx_pkts).saturating_sub(resends),
@@ -78,17 +81,28 @@ fn by_read_responses<'a>(qp: QpRef<'a>, lately: &Rise, cx: &mut Context<'a>) -> 
 }
 
 /// Once both ends are at rest, what one has sent and the other has not seen was lost.
-fn by_both_ends<'a>(qp: QpRef<'a>, resends: u64, is_busy: bool, cx: &mut Context<'a>) -> Option<Loss> {
+fn by_both_ends<'a>(
+    qp: QpRef<'a>,
+    resends: u64,
+    is_busy: bool,
+    cx: &mut Context<'a>,
+) -> Option<Loss> {
     let peer = cx.peer_of(qp).qp()?;
     let (ours, theirs) = (cx.need(qp.now.rings)?, *peer.now.rings.peek()?);
     // Two bundles may be of different moments, and then the ends' PSNs differ.
-    let agree = ours.requester.1 == theirs.responder.1 && theirs.requester.1.is_none_or(|psn| Some(psn) == ours.responder.1);
+    let agree = ours.requester.1 == theirs.responder.1
+        && theirs
+            .requester
+            .1
+            .is_none_or(|psn| Some(psn) == ours.responder.1);
     if ours.sends > 0 || theirs.sends > 0 || !agree {
         return None;
     }
     let (ours, theirs) = (cx.need(qp.now.traffic)?, *peer.now.traffic.peek()?);
     let vanished = |from: Traffic, to: Traffic| {
-        let count = from.tx_pkts.checked_sub(to.rx_pkts.saturating_add(to.dropped))?;
+        let count = from
+            .tx_pkts
+            .checked_sub(to.rx_pkts.saturating_add(to.dropped))?;
         is_significant(count.min(resends), from.tx_pkts).then_some(count)
     };
     let to_peer = vanished(ours, theirs).map(|count| (TO_PEER, count));
@@ -96,19 +110,29 @@ fn by_both_ends<'a>(qp: QpRef<'a>, resends: u64, is_busy: bool, cx: &mut Context
 
     // On a slow path, copies keep arriving as far apart as they were sent: one in each timeout.
     let quiet_ms = (2 * u64::from(qp.ack_timeout_ms.unwrap_or(0))).clamp(RECENT_MS, 10_000);
-    let heard_ms = [qp, peer].into_iter().filter_map(|end| end.activity.peek()?.heard_ms).min();
+    let heard_ms = [qp, peer]
+        .into_iter()
+        .filter_map(|end| end.activity.peek()?.heard_ms)
+        .min();
     let left_ms = quiet_ms.saturating_sub(heard_ms.unwrap_or(u64::MAX));
     if left_ms > 0 && !is_busy {
         cx.look_again_at(peer);
         cx.prefer(Fact::<()>::missing(too_soon(left_ms)));
     }
-    (left_ms == 0).then_some(Loss { way, count, is_now: false })
+    (left_ms == 0).then_some(Loss {
+        way,
+        count,
+        is_now: false,
+    })
 }
 
 /// How long ago the latest sign of loss on this way was. Bundles of version 1 do not tell.
 fn age_ms(qp: QpRef<'_>, way: Option<&str>) -> Option<u64> {
     let activity = qp.activity.peek()?;
-    activity.sequence_nak_ms.filter(|_| way == Some(TO_PEER)).or(activity.resend_ms)
+    activity
+        .sequence_nak_ms
+        .filter(|_| way == Some(TO_PEER))
+        .or(activity.resend_ms)
 }
 
 #[derive(Default)]
@@ -124,7 +148,9 @@ impl<'a> Rule<'a> for PacketLoss {
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        let now = cx.need(qp.now.traffic).filter(|traffic| traffic.resends > 0)?;
+        let now = cx
+            .need(qp.now.traffic)
+            .filter(|traffic| traffic.resends > 0)?;
         let activity = cx.need(qp.activity.as_ref())?;
         // The resends of a queue that has stood still for long are that wait's.
         if activity.wait.is_some() && activity.idle_ms >= STUCK_MS {
@@ -134,14 +160,24 @@ impl<'a> Rule<'a> for PacketLoss {
             Some(RECENT_MS..) => qp.before.peek(),
             _ => cx.prefer(qp.before.as_ref()),
         };
-        let lately = before.and_then(|before| cx.need(before.traffic)).map(|before| Rise::new(before, now));
+        let lately = before
+            .and_then(|before| cx.need(before.traffic))
+            .map(|before| Rise::new(before, now));
         let is_recent = age_ms(qp, Some(TO_PEER)).is_some_and(|ms| ms < RECENT_MS);
         let is_busy = lately.as_ref().is_some_and(|rise| rise.requests > 0);
-        let loss = by_naks(&Rise::new(Traffic::default(), now), lately.as_ref(), is_recent)
-            .or_else(|| by_read_responses(qp, lately.as_ref()?, cx))
-            .or_else(|| by_both_ends(qp, now.resends, is_busy, cx))?;
+        let loss = by_naks(
+            &Rise::new(Traffic::default(), now),
+            lately.as_ref(),
+            is_recent,
+        )
+        .or_else(|| by_read_responses(qp, lately.as_ref()?, cx))
+        .or_else(|| by_both_ends(qp, now.resends, is_busy, cx))?;
 
-        let age_ms = if loss.is_now { 0 } else { age_ms(qp, Some(loss.way)).unwrap_or(activity.idle_ms) };
+        let age_ms = if loss.is_now {
+            0
+        } else {
+            age_ms(qp, Some(loss.way)).unwrap_or(activity.idle_ms)
+        };
         let symptom = Symptom {
             cause: Some(loss.way),
             is_over: !loss.is_now,
@@ -177,7 +213,15 @@ impl<'a> Rule<'a> for PacketLoss {
             Some(_) => format!(", the last {}", when(symptom.object, symptom.seen_ms)),
             None => " at some earlier time".into(),
         };
-        let resent = |all: &Traffic| format!("{} of its {} packets were sent again", all.resends, all.tx_pkts);
-        wording.with([Some(counted(symptom.count, "loss") + &time), qp.now.traffic.peek().map(resent)])
+        let resent = |all: &Traffic| {
+            format!(
+                "{} of its {} packets were sent again",
+                all.resends, all.tx_pkts
+            )
+        };
+        wording.with([
+            Some(counted(symptom.count, "loss") + &time),
+            qp.now.traffic.peek().map(resent),
+        ])
     }
 }

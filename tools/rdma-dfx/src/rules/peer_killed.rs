@@ -21,8 +21,11 @@ impl<'a> Rule<'a> for PeerKilled {
         }
         let closed = match cx.peer_of(qp) {
             Peer::Live(_) | Peer::Missing | Peer::Unknown => return None,
-            Peer::Past { closed: Some(closed), .. } => closed,
-            
+            Peer::Past {
+                closed: Some(closed),
+                ..
+            } => closed,
+
             // The peer has gone without a note, which its history may have lost.
             Peer::Absent(device) | Peer::Stranger(QpRef { device, .. }) => {
                 let history = &device.host.history;
@@ -30,21 +33,30 @@ impl<'a> Rule<'a> for PeerKilled {
             }
             Peer::Past { fault, .. } => {
                 let fault = fault?;
-                return cx.need(fault.host.history.has_closings_since(fault.record.time_ms)).and(None);
+                return cx
+                    .need(fault.host.history.has_closings_since(fault.record.time_ms))
+                    .and(None);
             }
         };
         closed.signal?;
         // A launcher that kills a whole job takes a moment from one process to the next.
         if closed.host.id == qp.device.host.id {
             let left_ms = closed.record.time_ms - qp.ago(STUCK_MS);
-            cx.need(Fact::or_gap((left_ms <= 0).then_some(()), too_soon(left_ms.unsigned_abs())))?;
+            cx.need(Fact::or_gap(
+                (left_ms <= 0).then_some(()),
+                too_soon(left_ms.unsigned_abs()),
+            ))?;
         }
         Some(waiting::symptom(qp, "peer_killed"))
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
         let headline = teller.are("QP", "waiting for a message");
-        Wording::new(headline, "the peer's process has died", "Find why the peer was killed.")
-            .with(waiting::facts(symptom))
+        Wording::new(
+            headline,
+            "the peer's process has died",
+            "Find why the peer was killed.",
+        )
+        .with(waiting::facts(symptom))
     }
 }

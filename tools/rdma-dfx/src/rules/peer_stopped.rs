@@ -16,7 +16,12 @@ impl<'a> Rule<'a> for PeerStopped {
     const TOPIC: Topic = Topic::Processes;
 
     fn prepare(&mut self, cx: &Context<'a>) {
-        let known = cx.peers.snapshot.hosts.iter().filter_map(|host| host.processes.peek());
+        let known = cx
+            .peers
+            .snapshot
+            .hosts
+            .iter()
+            .filter_map(|host| host.processes.peek());
         let mut processes = known.flat_map(|processes| processes.values());
         self.is_possible = processes.any(|process| process.stop.peek() != Some(&None));
     }
@@ -32,14 +37,21 @@ impl<'a> Rule<'a> for PeerStopped {
         }
         cx.look_again_at(peer);
         cx.need(theirs.host.stop_of(theirs.owner))??;
-        let can_run = cx.need_if_coming(ours.host.stop_of(ours.owner))?.flatten().is_none();
+        let can_run = cx
+            .need_if_coming(ours.host.stop_of(ours.owner))?
+            .flatten()
+            .is_none();
         let waits = can_run && waiting::may_expect(qp) && !waiting::is_at_work(peer, cx)?;
         waits.then(|| waiting::symptom(qp, "peer_stopped"))
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
         let headline = teller.are("QP", "waiting for a message");
-        Wording::new(headline, "the peer's process is stopped", "Continue or end the peer.")
-            .with(waiting::facts(symptom))
+        Wording::new(
+            headline,
+            "the peer's process is stopped",
+            "Continue or end the peer.",
+        )
+        .with(waiting::facts(symptom))
     }
 }

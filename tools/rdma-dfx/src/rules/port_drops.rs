@@ -56,14 +56,26 @@ impl<'a> Rule<'a> for PortDrops {
         let total = cx.need(device.counter(name)).filter(|&total| total > 0)?;
         let rise = cx.need(device.rise(name))?;
         // A QP that drops packets for this reason says so itself.
-        let has_reason = |qp: &QpRef<'_>| qp.activity.peek().is_some_and(|it| text(&it.drop_reason) == Some(reason.word()));
-        if device.each_qp().filter(has_reason).any(|qp| qp_drops::drops(qp, cx).is_some()) {
+        let has_reason = |qp: &QpRef<'_>| {
+            qp.activity
+                .peek()
+                .is_some_and(|it| text(&it.drop_reason) == Some(reason.word()))
+        };
+        if device
+            .each_qp()
+            .filter(has_reason)
+            .any(|qp| qp_drops::drops(qp, cx).is_some())
+        {
             return None;
         }
         let is_now = rise >= fewest;
         Some(Symptom {
             cause: Some(reason.word()),
-            weight: if is_now { Weight::Finding } else { Weight::Remark },
+            weight: if is_now {
+                Weight::Finding
+            } else {
+                Weight::Remark
+            },
             is_over: !is_now,
             count: if is_now { rise } else { total },
             ..Symptom::lasting(counter.object(), "packets_dropped", Role::Traffic, 0)

@@ -19,7 +19,8 @@ impl<'a> Rule<'a> for ProcessStopped {
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        cx.need(qp.is_connected()).filter(|&is_connected| is_connected)?;
+        cx.need(qp.is_connected())
+            .filter(|&is_connected| is_connected)?;
         let object = Object::Qp(qp);
         cx.need(qp.device.host.stop_of(&qp.common.owner))??;
         let has_other_process = match cx.peers.of(object) {
@@ -29,13 +30,22 @@ impl<'a> Rule<'a> for ProcessStopped {
         };
         (has_other_process && !waiting::is_at_work(qp, cx)?).then(|| Symptom {
             local: Some(Local::Owner),
-            ..Symptom::lasting(object, "process_stopped", Role::Bystander, waiting::idle_ms(qp))
+            ..Symptom::lasting(
+                object,
+                "process_stopped",
+                Role::Bystander,
+                waiting::idle_ms(qp),
+            )
         })
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
         let headline = format!("{} is stopped", teller.owners);
-        Wording::new(headline, "it cannot serve this connection", "Continue it or end it.")
-            .with(waiting::facts(symptom))
+        Wording::new(
+            headline,
+            "it cannot serve this connection",
+            "Continue it or end it.",
+        )
+        .with(waiting::facts(symptom))
     }
 }

@@ -10,7 +10,9 @@ const FEWEST_OUT_OF_STATE: u64 = 3;
 
 /// How many of a QP's packets were dropped, if that is enough to count, and whether it goes on.
 pub(super) fn drops<'a>(qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<(u64, bool)> {
-    let now = cx.need(qp.now.traffic).filter(|traffic| traffic.dropped > 0)?;
+    let now = cx
+        .need(qp.now.traffic)
+        .filter(|traffic| traffic.dropped > 0)?;
     let activity = cx.need(qp.activity.as_ref())?;
     let is_large = now.dropped.saturating_mul(100) > now.rx_pkts;
     let is_out_of_state = text(&activity.drop_reason) == Some(DropReason::QpState.word());
@@ -35,7 +37,11 @@ pub(super) fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
     let verb = if symptom.is_over { "were" } else { "are" };
     let reason = symptom.cause.and_then(word::<DropReason>);
     let entry = reason.map(|reason| reason.explain(teller.situation(symptom)));
-    Wording::of_word(format!("Packets for {} {verb} dropped", teller.owners), entry, symptom)
+    Wording::of_word(
+        format!("Packets for {} {verb} dropped", teller.owners),
+        entry,
+        symptom,
+    )
 }
 
 #[derive(Default)]
@@ -63,7 +69,9 @@ impl<'a> Rule<'a> for QpDrops {
         let is_dated = |qp: QpRef<'_>| qp.activity.peek().is_some_and(|it| it.drop_ms.is_some());
         let time = match symptom.object {
             _ if !symptom.is_over => "so far".into(),
-            Object::Qp(qp) if is_dated(qp) => format!("in all, the last {}", when(symptom.object, symptom.seen_ms)),
+            Object::Qp(qp) if is_dated(qp) => {
+                format!("in all, the last {}", when(symptom.object, symptom.seen_ms))
+            }
             _ => "at some earlier time".into(),
         };
         tell(symptom, teller).with([Some(format!("{} dropped {time}", symptom.count))])

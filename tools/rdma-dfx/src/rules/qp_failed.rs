@@ -20,7 +20,11 @@ impl<'a> Rule<'a> for QpFailed {
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        let is_disconnected = || cx.peers.cm_id_of(qp).is_some_and(|id| id.stage == Stage::Disconnected);
+        let is_disconnected = || {
+            cx.peers
+                .cm_id_of(qp)
+                .is_some_and(|id| id.stage == Stage::Disconnected)
+        };
         let is_unexplained = qp.failure.gap() == Some(Gap::Unexplained);
         let is_gsi = qp.is_gsi() && qp.state.peek() == Some(&QpState::Error);
         if is_gsi || is_unexplained && is_disconnected() {
@@ -54,10 +58,14 @@ impl<'a> Rule<'a> for QpFailed {
             return wording;
         };
         let failure = qp.failure.peek().and_then(Option::as_ref);
-        let time = failure.and_then(|failure| failure.age_ms).map(|_| when(symptom.object, symptom.seen_ms));
+        let time = failure
+            .and_then(|failure| failure.age_ms)
+            .map(|_| when(symptom.object, symptom.seen_ms));
         let work = failure.and_then(|failure| failure.request.as_ref());
         wording.with([
-            Some(time.map_or("it is in the error state".into(), |time| format!("failed {time}"))),
+            Some(time.map_or("it is in the error state".into(), |time| {
+                format!("failed {time}")
+            })),
             work.map(|(opcode, len)| format!("on {}", request(opcode.as_str(), *len))),
         ])
     }

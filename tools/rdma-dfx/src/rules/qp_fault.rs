@@ -49,10 +49,14 @@ impl<'a> Rule<'a> for QpFault {
             Some(FaultKind::QpFailed) => ("failed", format!("failed {time}")),
             _ => (
                 "hung until the end",
-                format!("stuck for {}, and given up {time}", span(symptom.lasted_ms())),
+                format!(
+                    "stuck for {}, and given up {time}",
+                    span(symptom.lasted_ms())
+                ),
             ),
         };
         let entry = words(symptom).explain(teller.situation(symptom));
-        Wording::of_word(teller.did("QP", what), entry, symptom).with([Some(time), figures(symptom)])
+        Wording::of_word(teller.did("QP", what), entry, symptom)
+            .with([Some(time), figures(symptom)])
     }
 }

@@ -7,14 +7,14 @@
 
 use std::collections::HashSet;
 
-use super::{prelude::*, verb_refused::{self, is_busy}};
+use super::{
+    prelude::*,
+    verb_refused::{self, is_busy},
+};
 use crate::model::object::ObjectId;
-
 
 /// A process that was on its way out has gone after this long.
 const EXIT_MS: i64 = 5_000;
-
-
 
 #[derive(Default)]
 pub(super) struct StillInUse {
@@ -32,7 +32,8 @@ impl<'a> Rule<'a> for StillInUse {
         for host in hosts.filter(|host| cx.window.faults(host).any(|fault| is_busy(&fault))) {
             for device in host.each(&host.devices) {
                 let pids = device.item.commons().filter_map(|common| common.owner.pid);
-                self.users.extend(pids.map(|pid| (Object::Device(device).id(), pid)));
+                self.users
+                    .extend(pids.map(|pid| (Object::Device(device).id(), pid)));
             }
         }
     }
@@ -49,9 +50,11 @@ impl<'a> Rule<'a> for StillInUse {
                 (Some("destroy_cq"), Some(id)) => device.cq(id).is_some(),
                 _ => true,
             };
-            Some(is_left && self.users.contains(&user) && symptom.seen_ms + EXIT_MS <= device.ago(0))
+            Some(
+                is_left && self.users.contains(&user) && symptom.seen_ms + EXIT_MS <= device.ago(0),
+            )
         };
-        
+
         let weight = match device.and_then(lives_on) {
             Some(true) => Weight::Finding,
             _ => Weight::Usual,

@@ -18,7 +18,10 @@ impl<'a> Rule<'a> for Unreadable {
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
-        let error = symptom.object.device().and_then(|device| text(&device.item.link.error));
+        let error = symptom
+            .object
+            .device()
+            .and_then(|device| text(&device.item.link.error));
         Wording::new(
             format!("{} could not be read whole", teller.device),
             "more may be wrong with it than is told here",

@@ -17,7 +17,8 @@ pub(super) fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
     let reason = symptom.detail.and_then(word::<Reason>);
     let entry = reason.map(|reason| reason.explain(teller.situation(symptom)));
     let time = format!("refused {}", when(symptom.object, symptom.seen_ms));
-    Wording::of_word(teller.did(&call, "failed"), entry, symptom).with([Some(time), figures(symptom)])
+    Wording::of_word(teller.did(&call, "failed"), entry, symptom)
+        .with([Some(time), figures(symptom)])
 }
 
 #[derive(Default)]
