@@ -4,6 +4,7 @@
 import struct
 
 from pyverbs import enums as e
+from pyverbs.cq import CQ, CompChannel
 
 from harness import links, module, rdma, reference, trace
 from harness.shell import attempt
@@ -42,6 +43,8 @@ def test_without_the_datapath(bare, open_device):
         wait_for(unanswered.attributes, err_cause="retry_exceeded", err_detail=None)
         assert trace.hooked_functions("rdma_rxe") == {"rxe_qp_error"}
 
+        channel = device.keep(CompChannel(device.context))
+        device.keep(CQ(device.context, 1, None, channel)).req_notify(solicited_only=True)
         for kind in ("qp", "cq"):
             shown = {name for resource in device.resources(kind) for name in resource}
             assert shown == set(reference.attributes(kind, datapath=False))
