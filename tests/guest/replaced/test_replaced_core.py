@@ -67,6 +67,7 @@ def test_the_module_does_not_load_beside_one(replace, kernel_log, name):
 def test_one_that_comes_later_is_left_alone(replace, kernel_log, tmp_path, name):
     run("modprobe", name)
     unload_with_its_users(name)
+    unload_with_its_users("rdma_cm")
     module.load()
     other_build.load(name, other_build.with_other_build_id, tmp_path)
     try:
