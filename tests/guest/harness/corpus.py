@@ -105,10 +105,6 @@ def fi_pingpong(provider, endpoint):
     return start
 
 
-def ucx(link):
-    return ["env", "UCX_TLS=rc_verbs,ud_verbs", f"UCX_NET_DEVICES={link.name}:1"]
-
-
 def ucx_info(_):
     assert "Memory domain" in run("ucx_info", "-d")
 
@@ -117,49 +113,39 @@ def io_demo(_):
     outside.run_to_the_end("ucx", ROUNDS)
 
 
-def mpi(library):
-    def start(rig):
-        ofi = [*FEW_PEERS, "FI_PROVIDER=verbs;ofi_rxm", f"FI_VERBS_IFACE={rig.client.netdev}"]
-        settings = {
-            "ucx": [*ucx(rig.client), "OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any"],
-            "ofi": [
-                *ofi,
-                "OMPI_MCA_pml=cm",
-                "OMPI_MCA_mtl=ofi",
-                "OMPI_MCA_mtl_ofi_provider_include=verbs;ofi_rxm",
-            ],
-        }[library]
-        settings += ["OMPI_MCA_pml_ucx_devices=any", "OMPI_MCA_btl=self"]
-        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--timeout", "100"]
-        command = [*settings, *mpirun, "-n", "2", "python3", "-c", MPI_JOB]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
-        assert (done.returncode, done.stdout.count("rank done")) == (0, 2), done
-
-    return start
+def mpi_over_rxm(rig):
+    """Over UCX the job aborts on rxe, and needs the UD QPs that hip08 denies to processes."""
+    fabric = ["FI_PROVIDER=verbs;ofi_rxm", f"FI_VERBS_IFACE={rig.client.netdev}"]
+    layers = ["pml=cm", "mtl=ofi", "mtl_ofi_provider_include=verbs;ofi_rxm", "btl=self"]
+    settings = [*FEW_PEERS, *fabric, *(f"OMPI_MCA_{layer}" for layer in layers)]
+    mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--timeout", "100"]
+    command = [*settings, *mpirun, "-n", "2", "python3", "-c", MPI_JOB]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    assert (done.returncode, done.stdout.count("rank done")) == (0, 2), done
 
 
-ANY, ROCE = ("rxe", "siw", "hns"), ("rxe", "hns")
+ANY, ROCE, RXE = ("rxe", "siw", "hns"), ("rxe", "hns"), ("rxe",)
 
 # Each program and the drivers that it runs on. iWARP connects only through rdma_cm, and has no
-# datagrams and no atomics. UCX does not take it.
+# datagrams and no atomics. UCX does not take it. On hns perftest gets a QP only through rdma_cm.
 CORPUS = {
-    "ib_send_bw": (perftest("ib_send_bw", "-s", 1024), ROCE),
+    "ib_send_bw": (perftest("ib_send_bw", "-s", 1024), RXE),
     "ib_send_bw_cm": (perftest("ib_send_bw", "-R", "-s", 1024), ANY),
-    "ib_send_lat_ud": (perftest("ib_send_lat", "-c", "UD"), ROCE),
+    "ib_send_lat_ud": (perftest("ib_send_lat", "-c", "UD"), RXE),
     "ib_write_bw_cm": (perftest("ib_write_bw", "-R", "-s", 1024, "-q", 2), ANY),
     "ib_read_lat_cm": (perftest("ib_read_lat", "-R"), ANY),
-    "ib_atomic_lat": (perftest("ib_atomic_lat"), ROCE),
+    "ib_atomic_lat": (perftest("ib_atomic_lat"), RXE),
     "rping": (rping, ANY),
     # On siw its server sends or disconnects before the client has seen the connection.
     "ucmatose": (ucmatose, ROCE),
     "qperf": (qperf("rc_lat"), ANY),
-    "qperf_rdma": (qperf("rc_rdma_read_lat", "rc_rdma_write_poll_lat"), ANY),
+    # On hns and siw these never end, on siw also without the module.
+    "qperf_rdma": (qperf("rc_rdma_read_lat", "rc_rdma_write_poll_lat"), RXE),
     "fi_info": (fi_info, ANY),
     "fi_pingpong": (fi_pingpong("verbs", "msg"), ANY),
     "fi_pingpong_rxm": (fi_pingpong("verbs;ofi_rxm", "rdm"), ANY),
     "ucx_info": (ucx_info, ANY),
-    "io_demo": (io_demo, ("rxe",)),
-    # On rxe UCX aborts in this job.
-    "mpi_ucx": (mpi("ucx"), ("hns",)),
-    "mpi_rxm": (mpi("ofi"), ANY),
+    "io_demo": (io_demo, RXE),
+    # On siw a connect fails with EINVAL, and the job hangs.
+    "mpi_rxm": (mpi_over_rxm, ROCE),
 }
