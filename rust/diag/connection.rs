@@ -253,6 +253,8 @@ impl CmState {
         use CmEvent::{AddressError, ConnectError, Rejected, RouteError, Unreachable};
 
         let (cause, reason, status) = match (step, self.wait) {
+            // Our own reject has ended the attempt, and has crossed the peer's withdrawal.
+            (Step::Event(Rejected, _), None) if self.is_passive && !self.is_open => return None,
             (Step::Event(event, status) | Step::CallFailed(event, status), _) => match event {
                 AddressError | RouteError | ConnectError | Unreachable | Rejected => {
                     (event.word(), CmReason::of(event, status), status)

@@ -18,7 +18,7 @@ use crate::base::{
 };
 use crate::diag::{
     column::Gid,
-    refusal::{rings::Ring, sizes::Limits, Refusal},
+    refusal::{path::Marks, rings::Ring, sizes::Limits, Refusal},
 };
 use crate::sys::{self, ib_uobject, ib_uverbs_file};
 
@@ -189,6 +189,11 @@ impl Case<'_> {
         self.refusal.fault.peer = grh.map(|(_, dgid)| dgid);
         let vector = self.device.address_vector(it.port_num.into(), grh);
         self.refusal.check_address(vector);
+        self.refusal.excuse(vector.is_table_search(Marks {
+            dlid: it.dlid,
+            flow_label: it.grh.flow_label,
+            hop_limit: it.grh.hop_limit,
+        }));
         Some(())
     }
 

@@ -30,6 +30,29 @@ pub struct AddressVector {
     pub grh: Option<Grh>,
 }
 
+/// The fields of an address vector that do not choose a destination on RoCE.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Marks {
+    pub dlid: u16,
+    pub flow_label: u32,
+    pub hop_limit: u8,
+}
+
+/// UCX finds the usable entries of a GID table by making an AH to each, with these marks.
+const TABLE_SEARCH: Marks = Marks {
+    dlid: 0xc000,
+    flow_label: 1,
+    hop_limit: 255,
+};
+
+impl AddressVector {
+    /// Whether it only tries its own entry of the GID table, which may well be empty.
+    pub fn is_table_search(self, marks: Marks) -> bool {
+        let leads_to_itself = |grh: Grh| grh.sgid.unwrap_or_default() == grh.dgid;
+        marks == TABLE_SEARCH && self.grh.is_some_and(leads_to_itself)
+    }
+}
+
 impl Refusal {
     /// Checks that a port exists.
     pub fn check_port(&mut self, port: Port) {

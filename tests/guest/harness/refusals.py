@@ -298,8 +298,8 @@ def lid_on_roce(device):
     yield fault("modify_qp", "no_grh", errno.EINVAL)
 
 
-def ah(device, port, is_global, index):
-    dgid = bytes.fromhex(links.gid(device.link.address).replace(":", ""))
+def ah(device, port, is_global, index, address=None):
+    dgid = bytes.fromhex(links.gid(address or device.link.address).replace(":", ""))
     values = (0, device.pd.handle, dgid, index, 64, is_global, port)
     return command(device, "create_ah", "QI4x16s4xBB2x5xBBx", *values)
 
@@ -314,6 +314,14 @@ def ah_without_a_grh(device):
 def ah_on_port_two(device):
     yield ah(device, 2, 1, device.gid_index)
     yield fault("create_ah", "bad_port", errno.EINVAL, port=2)
+
+
+@case
+def ah_from_an_empty_gid_to_itself(device):
+    """It differs from UCX's search of the table only in its marks."""
+    route = GlobalRoute(dgid=GID(), sgid_index=9, hop_limit=255)
+    yield lambda: AH(device.pd, attr=AHAttr(is_global=1, gr=route, port_num=1))
+    yield fault("create_ah", "no_sgid", errno.ENODATA)
 
 
 @case

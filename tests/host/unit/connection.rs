@@ -56,6 +56,20 @@ fn a_reject_that_rdma_cm_sends_by_itself_is_not_the_applications() {
 }
 
 #[test]
+fn a_withdrawal_that_crosses_our_reject_is_no_second_fault() {
+    let (request, withdrawal) = (event(ConnectRequest), Event(Rejected, 4));
+    assert_eq!(
+        faults(1, &[request, Rejects, withdrawal]),
+        [("rejected", "by_application")]
+    );
+    let accepted = [request, Asks, event(Established)];
+    for before in [&accepted[..1], &accepted[..2], &accepted] {
+        let steps = [before, &[withdrawal]].concat();
+        assert_eq!(faults(1, &steps), [("rejected", "timeout")]);
+    }
+}
+
+#[test]
 fn a_death_is_a_fault_only_while_the_connection_stands() {
     let made = [Asks, event(Established)];
     let after = |end: &[Step]| faults(1, &[&made, end].concat());
