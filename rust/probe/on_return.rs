@@ -7,7 +7,7 @@
 use kernel::{container_of, error::to_result, prelude::*, types::Opaque};
 
 use super::{error::AttachError, on_entry::Function, symbols::Symbol};
-use crate::base::{rcu::Rcu, task_notes::TaskNotes};
+use crate::base::{clock, rcu::Rcu, shared::Shared, task_notes::TaskNotes};
 use crate::sys::{self, kretprobe_instance, pt_regs};
 
 /// How many calls of one function can be followed at once. One may sleep for a second or more.
@@ -16,6 +16,14 @@ const MAX_CALLS: c_int = 256;
 /// The tasks whose failing call has been reported already, by a hook or a probe further in. The
 /// probes further out then keep quiet, so that one refusal is one fault.
 pub(crate) static EXPLAINED: TaskNotes = TaskNotes::new();
+
+/// When a call was last found to have gone unfollowed, by the boot clock. It is 0 if none has.
+static MISSED_MS: Shared<u64> = Shared::new(0);
+
+/// The latest time at which a call may have failed unseen, because [`MAX_CALLS`] were in progress.
+pub(crate) fn last_missed_ms() -> Option<u64> {
+    Some(MISSED_MS.get()).filter(|&ms| ms != 0)
+}
 
 /// The first arguments of a call. One that is narrower than a register has anything in its upper bits.
 pub(crate) type Arguments = [usize; 3];
@@ -205,10 +213,28 @@ unsafe extern "C" fn on_entry(instance: *mut kretprobe_instance, regs: *mut pt_r
     0
 }
 
+/// Calls are missed only while others are followed, so the end of one of those finds out.
+///
+/// # Safety
+///
+/// kprobes must be running a handler of `instance`.
+unsafe fn note_missed_calls(instance: *mut kretprobe_instance) {
+    // SAFETY: As in `on_entry`. kprobes only ever adds to the count, without a lock.
+    unsafe {
+        let kretprobe = sys::rdma_dfx_get_kretprobe(instance);
+        if !kretprobe.is_null() && (&raw const (*kretprobe).nmissed).read_volatile() != 0 {
+            (&raw mut (*kretprobe).nmissed).write_volatile(0);
+            MISSED_MS.set(clock::boot_milliseconds());
+        }
+    }
+}
+
 /// # Safety
 ///
 /// Only kprobes may call it, at the end of a call for which [`on_entry`] returned 0.
 unsafe extern "C" fn on_return(instance: *mut kretprobe_instance, regs: *mut pt_regs) -> c_int {
+    // SAFETY: By the contract.
+    unsafe { note_missed_calls(instance) };
     // SAFETY: These are the registers of the return, and `on_entry` wrote the instance.
     let (
         result,

@@ -13,13 +13,15 @@ use crate::base::{
 };
 use crate::diag::{closing::Closing, history::Header};
 use crate::ib::core_build;
+use crate::probe::on_return;
 
 enum History {}
 
 impl Contents for History {
     fn write(out: &mut dyn Write) -> Result {
         let closed = closings::snapshot()?;
-        let (since_ms, faults) = journal::extent().ok_or(ENOENT)?;
+        let (since_ms, mut faults) = journal::extent().ok_or(ENOENT)?;
+        faults.suppressed_ms = faults.suppressed_ms.max(on_return::last_missed_ms());
         let now_ms = clock::boot_milliseconds();
         let header = Header {
             wall_ms: clock::wall_milliseconds(),
