@@ -47,13 +47,13 @@ impl State {
     /// Sets the probes of each chosen module if that is loaded, or removes them as it goes.
     fn update(&self, is_chosen: impl Fn(&str) -> bool, may_be_loaded: bool) {
         // Each of them works with the others' structures, so one of another build rules all out.
-        let may_probe = may_be_loaded && core_build::first_replaced().is_none();
+        let may_probe = || core_build::first_replaced().is_none();
         let mut set = self.set.lock();
         let all = LATE_MODULES.iter().zip(set.iter_mut());
         for (&(module, probes, loss), set) in all.filter(|(it, _)| is_chosen(it.0)) {
             if !may_be_loaded {
                 *set = None;
-            } else if may_probe && set.is_none() {
+            } else if set.is_none() && may_probe() {
                 // SAFETY: Each table's handlers fit its functions, and `LateModules` drops the set.
                 match unsafe { ReturnProbes::set(probes) } {
                     Ok(probes) => *set = Some(probes),
