@@ -20,6 +20,9 @@ from harness.wait import wait_equal, wait_until
 # rxe resends after 67 ms, and takes 7 retries for no limit.
 RESENDING = {"timeout": 14, "retry_cnt": 7}
 
+# A look in the moment of a resend finds nothing outstanding. With 164 ms between them, that is rare.
+SLOW_RNR = {"min_rnr_timer": 28}
+
 
 @contextlib.contextmanager
 def scene(wired=False):
@@ -47,7 +50,7 @@ def stopped_peer(device):
     """Yields our endpoint, and the stopped job at its other end."""
 
     def steps(qpn):
-        yield Device(device.link).endpoint().connect(dest_qpn=qpn).qpn
+        yield Device(device.link).endpoint().connect(dest_qpn=qpn, **SLOW_RNR).qpn
 
     ours = device.endpoint()
     with Job(steps(ours.qpn), "peer") as job:

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::model::{
     object::ObjectId,
-    psn::Psns,
+    psn::{distance, Psns},
     qp::too_soon,
     vendors::{Meaning, Rises},
 };
@@ -43,6 +43,18 @@ struct Evidence {
 
 fn psns_before<'a>(qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Psns> {
     cx.need(qp.before.as_ref())?.psns
+}
+
+/// A resend takes the next PSN back for a moment, and what was sent by the earlier look still was.
+fn furthest_psns(qp: QpRef<'_>) -> Option<Psns> {
+    let now = qp.now.psns?;
+    let before = qp.before.peek().and_then(|sample| sample.psns);
+    let sent = before.map(|it| it.send);
+    let rewound = sent.filter(|&sent| (1..=WINDOW).contains(&distance(sent, now.send)));
+    Some(Psns {
+        send: rewound.unwrap_or(now.send),
+        ..now
+    })
 }
 
 /// What a device's resends are for. The peer's device, if it counts, must agree on a lack of receives.
@@ -79,7 +91,7 @@ fn is_surely_peer<'a>(qp: QpRef<'a>, peer: QpRef<'a>, cx: &Context<'a>) -> bool 
 }
 
 fn by_both_ends<'a>(qp: QpRef<'a>, peer: QpRef<'a>, cx: &mut Context<'a>) -> Option<Evidence> {
-    let (ours, theirs) = qp.now.psns.zip(peer.now.psns)?;
+    let (ours, theirs) = furthest_psns(qp).zip(furthest_psns(peer))?;
     // We cannot have accepted what it has not sent, unless it was read earlier.
     if theirs.lead_over(ours) < 0 {
         return None;
@@ -110,7 +122,9 @@ fn by_both_ends<'a>(qp: QpRef<'a>, peer: QpRef<'a>, cx: &mut Context<'a>) -> Opt
             proven_ms.min(apart_ms.max(STUCK_MS))
         },
         packets: packets.unsigned_abs().into(),
-        is_sure: wait.is_some() || packets <= WINDOW && is_surely_peer(qp, peer, cx),
+        // Two ends with the very same PSNs have most likely been given those, and sent nothing.
+        is_sure: wait.is_some()
+            || packets <= WINDOW && ours != theirs && is_surely_peer(qp, peer, cx),
     })
 }
 
@@ -130,7 +144,7 @@ fn by_counters<'a>(
         SendWait::Rnr => Meaning::SendCompleted,
         _ => Meaning::PacketReceived,
     };
-    let is_still = psns_before(qp, cx)?.send == qp.now.psns?.send;
+    let is_still = psns_before(qp, cx)?.send == furthest_psns(qp)?.send;
     let lasted_ms = cx.need(qp.between_looks_ms())?;
     (is_still && rises.by(progress) == 0 && rises.failures().next().is_none()).then_some(Evidence {
         wait: Some(wait),
@@ -164,10 +178,7 @@ impl<'a> Rule<'a> for Unaccepted {
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        let ours = qp
-            .now
-            .psns
-            .filter(|_| qp.now.rings.gap().is_some() && can_resend(qp))?;
+        let ours = furthest_psns(qp).filter(|_| qp.now.rings.gap().is_some() && can_resend(qp))?;
         let peer = cx.peers.of(Object::Qp(qp)).qp();
         let is_behind = |peer: &QpRef<'a>| {
             peer.now
