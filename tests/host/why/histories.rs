@@ -13,7 +13,7 @@ use rdma_dfx::{
     source::lines::{self, Line},
 };
 
-fn host(name: &str, lines: impl IntoIterator<Item = String>) -> Host {
+pub fn host(name: &str, lines: impl IntoIterator<Item = String>) -> Host {
     let lines = lines.into_iter().map(|line| Line::parse(&line).unwrap());
     Host {
         history: lines::history(lines),
@@ -21,11 +21,11 @@ fn host(name: &str, lines: impl IntoIterator<Item = String>) -> Host {
     }
 }
 
-fn answer(hosts: Vec<Host>) -> Answer {
+pub fn answer(hosts: Vec<Host>) -> Answer {
     Question::default().ask(&Snapshot::new(hosts), |report| Answer::new(report, "\0"))
 }
 
-fn failed(time: u32, pid: u32, (qpn, peer, peer_qpn): (u32, u8, u32), cause: &str) -> String {
+pub fn failed(time: u32, pid: u32, (qpn, peer, peer_qpn): (u32, u8, u32), cause: &str) -> String {
     format!(
         "dfx_fault: time={time} dev=rxe0 kind=qp_failed pid={pid} comm=app qpn={qpn} \
          peer=::ffff:10.0.0.{peer} peer_qpn={peer_qpn} cause={cause} detail=- info=-"

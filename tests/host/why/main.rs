@@ -7,8 +7,10 @@
 //! whose names begin with `v1-` are bundles of version 1, and are never saved again.
 
 mod case;
+mod clocks;
 mod histories;
 mod properties;
+mod resends;
 mod vendors;
 
 use serde_json::Value;

@@ -111,10 +111,11 @@ impl<'a> Finding<'a> {
             members: members.into_iter().map(|(index, _)| index).collect(),
             victims: victims.len(),
             is_over,
-            clock_doubt: blame
-                .clocks
-                .doubt(&found[lead])
-                .filter(|_| root == Root::Itself),
+            clock_doubt: match root {
+                Root::Itself => blame.clocks.doubt(&found[lead]),
+                Root::Gone(..) => blame.clocks.caveat(&found[lead]),
+                _ => None,
+            },
         })
     }
 

@@ -75,7 +75,7 @@ struct Excuses {
 pub(super) struct Blame<'a, 'f> {
     peers: &'a Peers<'a>,
     pub(super) found: &'f [Found<'a>],
-    pub(super) clocks: Clocks,
+    pub(super) clocks: Clocks<'a>,
     by_object: HashMap<ObjectId, usize>,
     excuses: HashMap<Process<'a>, Excuses>,
     /// The symptom that tells of each broken part of a device.

@@ -81,6 +81,8 @@ pub struct Host {
     pub boot_id: Option<Name>,
     /// When it was last read, in milliseconds since 1970. Dumps and logs do not tell.
     pub time_ms: Option<i64>,
+    /// Whether NTP or PTP is known to have kept its clock right.
+    pub is_clock_synced: bool,
     pub devices: List<Device>,
     /// The processes that own its objects, by pid.
     pub processes: Fact<BTreeMap<u32, ProcessState>>,
@@ -104,6 +106,7 @@ impl Host {
             has_own_name: false,
             boot_id: None,
             time_ms: None,
+            is_clock_synced: false,
             devices: List::default(),
             processes: Fact::default(),
             threads: BTreeMap::new(),

@@ -2,6 +2,7 @@
 
 //! A report as text and as JSON, both from the same values. Nothing here decides anything.
 
+mod clocks;
 mod coverage;
 mod evidence;
 pub mod json;

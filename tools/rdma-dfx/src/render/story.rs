@@ -4,21 +4,15 @@
 
 use super::evidence::{self, device_of, far_end, who};
 use crate::blame::{
-    clocks::ClockDoubt,
     findings::Finding,
     step::{Omission, Root},
     Report,
 };
-use crate::model::{
-    history::is_orderly,
-    host::Stop,
-    name::Printable,
-    object::{Object, Peer},
-};
+use crate::model::{history::is_orderly, host::Stop, name::Printable, object::Peer};
 use crate::rules::{
     engine::Found,
     symptom::Want,
-    wording::{counted, signal, span, Teller, Wording},
+    wording::{counted, signal, Teller, Wording},
 };
 use diag::{connection::CmReason, fault::DeviceTrouble, quoting::OrDash};
 use glossary::Explain;
@@ -131,25 +125,6 @@ impl<'a> Story<'a> {
         Some(far_end(address, lead.object.peer_qpn()))
     }
 
-    fn clocks(&self, ClockDoubt { closed, ahead_ms }: ClockDoubt<'_>) -> String {
-        let peer = who(self.report.peers, Object::Closed(closed).process());
-        let (ours, theirs) = (&self.lead().object.host().name, &closed.host.name);
-        let end = closed.signal.map_or("closed its QP".into(), |it| {
-            format!("was killed by {}", signal(it))
-        });
-        let apart = span(ahead_ms.abs().max(1000));
-        match ahead_ms > 0 {
-            true => format!(
-                "{peer} {end}, and may be the cause. Which came first cannot be told, since the \
-                 clock of {ours} is at least {apart} ahead of that of {theirs}."
-            ),
-            false => format!(
-                "{peer} {end} {apart} later, if the two hosts' clocks agree. If that of {theirs} \
-                 is so far ahead, this is the cause."
-            ),
-        }
-    }
-
     /// The headline, and then the evidence.
     pub(super) fn lines(&self) -> Vec<String> {
         let (peers, teller) = (self.report.peers, self.teller());
@@ -170,7 +145,8 @@ impl<'a> Story<'a> {
         if let Some(more @ 1..) = self.finding.members.len().checked_sub(MOST_LINES) {
             lines.push(format!("... and {more} more"));
         }
-        lines.extend(self.finding.clock_doubt.map(|doubt| self.clocks(doubt)));
+        let (host, doubt) = (self.lead().object.host(), self.finding.clock_doubt);
+        lines.extend(doubt.map(|doubt| super::clocks::sentence(peers, host, doubt)));
         lines.extend(self.missing_end().map(|end| {
             format!(
                 "The other end, {end}, is missing here. Run `rdma-dfx bundle` on both hosts, and \

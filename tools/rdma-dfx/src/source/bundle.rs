@@ -59,6 +59,8 @@ pub struct Manifest {
     pub probes_disabled: bool,
     #[serde(default)]
     pub lacks: Lacks,
+    #[serde(default)]
+    pub clock_synced: bool,
 }
 
 /// Why the kernel did not give all of a list.
@@ -234,6 +236,7 @@ pub fn read(members: &mut Members) -> Result<Host> {
         has_own_name: true,
         boot_id: manifest.boot_id,
         time_ms: Some(checked_time(manifest.time_ms)?),
+        is_clock_synced: manifest.clock_synced,
         devices: reader.devices()?,
         pids: unless(manifest.in_pid_namespace, Gap::PidNamespace),
         probes: unless(manifest.probes_disabled, Gap::Lost(Loss::ProbesDisabled)),

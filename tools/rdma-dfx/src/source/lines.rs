@@ -15,7 +15,7 @@ use crate::model::{
 
 const HEADER_MARK: &str = "dfx_history: ";
 const FAULT_MARK: &str = "dfx_fault: ";
-const CLOSED_MARK: &str = "dfx_qp_closed: ";
+const CLOSED_MARK: &str = diag::closing::Closing::MARK;
 const SUPPRESSED_MARK: &str = "dfx_suppressed: ";
 
 /// The header's ages of the newest record that is missing, each with the reason that it is.

@@ -32,6 +32,7 @@ fn host_of(mut earlier: Host, mut later: Host) -> Host {
     later.pids.fill(earlier.pids);
     if later.time_ms.is_none() {
         (later.probes, later.lacks) = (earlier.probes, earlier.lacks);
+        later.is_clock_synced = earlier.is_clock_synced;
     }
     // A later bundle may be of other devices, and so of other processes.
     let mut processes = earlier.processes.peek().cloned().unwrap_or_default();
