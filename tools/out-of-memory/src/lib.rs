@@ -12,6 +12,8 @@ use std::{
 /// The line is made beforehand, as nothing can be allocated when it is needed.
 static MESSAGE: Mutex<Option<String>> = Mutex::new(None);
 
+static ENDING: Mutex<()> = Mutex::new(());
+
 /// Names what the program works on from now on. The name must be fit for a terminal.
 pub fn blame(name: impl std::fmt::Display) {
     let line = format!("rdma-dfx: {name}: out of memory\n");
@@ -22,6 +24,8 @@ pub fn blame(name: impl std::fmt::Display) {
 
 fn or_exit(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
+        // A second thread that fails waits here for the end, so that there is one line.
+        let _ending = ENDING.lock();
         let message = MESSAGE.try_lock();
         let line = message.as_ref().ok().and_then(|line| line.as_deref());
         let _ = io::stderr().write_all(line.unwrap_or("rdma-dfx: out of memory\n").as_bytes());

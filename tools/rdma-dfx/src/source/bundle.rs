@@ -11,8 +11,8 @@ use serde::{de::DeserializeOwned, Deserialize, Serialize};
 
 use super::{
     entries::{Entry, Listed},
+    entry_list,
     input::{text, Members},
-    json,
     lines::{self, Line},
     saved::check_devices,
     tasks::{self, Tasks},
@@ -143,10 +143,8 @@ struct Reader<'a>(&'a mut Members);
 impl Reader<'_> {
     fn parse<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         let bytes = self.0.remove(name);
-        let text = text::decode(
-            &bytes.ok_or_else(|| anyhow!("it is not a whole bundle: it has no {name}"))?,
-        )?;
-        parse(&text).context(name.to_owned())
+        let bytes = bytes.ok_or_else(|| anyhow!("it is not a whole bundle: it has no {name}"))?;
+        parse(&text::decode(&bytes)).context(name.to_owned())
     }
 
     fn json<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
@@ -159,13 +157,13 @@ impl Reader<'_> {
             *T::list(device) =
                 Shortfall::list(reading.shortfall(T::KIND, &device.link), Vec::new());
         }
-        for entry in self.parse(&member(T::KIND, look), json::entries::<Entry<T>>)? {
+        let add = |entry: Entry<T>| {
             if let Some((device, _)) = entry.device.as_ref().and_then(|name| devices.get_mut(name))
             {
                 T::list(device).items.push(entry.into_object());
             }
-        }
-        Ok(())
+        };
+        self.parse(&member(T::KIND, look), |text| entry_list::read(text, add))
     }
 
     fn look(&mut self, look: u32, links: &[Link]) -> Result<Devices> {

@@ -2,10 +2,10 @@
 
 //! From the objects of `rdma -j` to entries, through the same setters as from netlink.
 
-use anyhow::{anyhow, ensure, Result};
+use anyhow::anyhow;
 use serde_json::Value as Json;
 
-use super::input::json::{self, Object, Step};
+use super::input::json::Object;
 use crate::model::field::{FromFields, Key, Value};
 
 /// Why an object gives no entry.
@@ -51,17 +51,4 @@ pub fn entry<T: FromFields>(object: &Object) -> Result<T, Flaw> {
     }
     entry.check().map_err(Flaw::Kind)?;
     Ok(entry)
-}
-
-/// The entries of a text that is nothing but JSON.
-pub fn entries<T: FromFields>(text: &str) -> Result<Vec<T>> {
-    ensure!(!text.trim().is_empty(), "it is empty");
-    let mut all = Vec::new();
-    json::read(text, &mut |step| {
-        if let Step::Object(object) = step {
-            all.push(entry(&object).map_err(|flaw| flaw.at(all.len() + 1))?);
-        }
-        Ok(())
-    })?;
-    Ok(all)
 }

@@ -8,6 +8,7 @@
 pub mod attributes;
 pub mod bundle;
 pub mod entries;
+mod entry_list;
 pub mod input;
 pub mod json;
 pub mod lines;

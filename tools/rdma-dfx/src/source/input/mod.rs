@@ -10,8 +10,9 @@ use std::{
     fmt::{self, Display, Formatter},
 };
 
-pub use walk::{label, read, File, Members};
+pub use walk::{label, read, File, Members, Saved};
 
+mod cores;
 mod disk;
 mod hosts;
 pub mod json;

@@ -3,7 +3,7 @@
 //! Compression and archives, which are known by their first bytes and not by their names.
 
 use std::{
-    io::{self, Cursor, Read},
+    io::{self, BufReader, Cursor, Read},
     path::PathBuf,
 };
 
@@ -58,7 +58,11 @@ impl Room {
             // pzstd begins with a frame that is to be skipped.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => self.zstd(bytes),
             [b'P', b'K', 3, 4, ..] => self.zip(bytes),
-            _ if matches!(bytes.get(257..263), Some(b"ustar " | b"ustar\0")) => self.tar(bytes),
+            _ if is_tar(bytes) => {
+                // The members take the place of the archive, and are no longer unless they are sparse.
+                self.0 += bytes.len() as u64;
+                self.tar(bytes)
+            }
             _ => return None,
         };
         Some(inside.map_err(|error| match error.downcast::<io::Error>() {
@@ -68,17 +72,27 @@ impl Room {
         }))
     }
 
-    fn stream(&mut self, decoder: impl Read) -> Result<Inside> {
-        self.read(decoder).map(Inside::Stream)
+    /// An archive is read as it is unpacked, so that its members are in memory only once.
+    fn stream(&mut self, mut decoder: impl Read) -> Result<Inside> {
+        let mut head = Vec::new();
+        (&mut decoder).take(512).read_to_end(&mut head)?;
+        let all = head.as_slice().chain(decoder);
+        if !is_tar(&head) {
+            return self.read(all).map(Inside::Stream);
+        }
+        let (before, mut all) = (self.0, all.take(self.0 + 1));
+        let inside = self.tar(BufReader::new(&mut all));
+        // The padding counts too, as it takes time.
+        let (unpacked, in_members) = (before + 1 - all.limit(), before - self.0);
+        self.take(unpacked.saturating_sub(in_members))?;
+        inside
     }
 
     fn zstd(&mut self, bytes: &[u8]) -> Result<Inside> {
         self.stream(zstd::Decoder::with_buffer(bytes)?)
     }
 
-    fn tar(&mut self, bytes: &[u8]) -> Result<Inside> {
-        // The members are no longer than the archive, unless they are sparse.
-        self.0 += bytes.len() as u64;
+    fn tar(&mut self, bytes: impl Read) -> Result<Inside> {
         let mut archive = tar::Archive::new(bytes);
         // `cat` of two archives has the zeros that end the first in its middle.
         archive.set_ignore_zeros(true);
@@ -90,8 +104,9 @@ impl Room {
             if kind.is_dir() || kind.is_pax_global_extensions() {
                 continue;
             }
-            Self(self.0).take(entry.size())?;
-            let bytes = self.read(&mut entry)?;
+            self.take(entry.size())?;
+            let mut bytes = Vec::with_capacity(entry.size() as usize);
+            entry.read_to_end(&mut bytes)?;
             ensure!(bytes.len() as u64 == entry.size(), "it is cut short");
             let is_file = kind.is_file() || kind.is_gnu_sparse();
             entries.push((checked(entry.path()?.into())?, is_file.then_some(bytes)));
@@ -121,6 +136,10 @@ impl Room {
         }
         Ok(Inside::Archive(entries))
     }
+}
+
+fn is_tar(bytes: &[u8]) -> bool {
+    matches!(bytes.get(257..263), Some(b"ustar " | b"ustar\0"))
 }
 
 fn checked(path: PathBuf) -> Result<PathBuf> {

@@ -2,10 +2,9 @@
 
 //! The pieces of a text, which may be a whole terminal session, or the mingled output of many hosts.
 
-use std::{borrow::Cow, collections::BTreeMap, io::Read, string::FromUtf8Error};
+use std::{borrow::Cow, collections::BTreeMap};
 
 use anyhow::{ensure, Context, Result};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use super::log::Entry as LogEntry;
 use super::{
@@ -43,13 +42,8 @@ pub struct Place<'a> {
 type Take<'a> = &'a mut dyn FnMut(Place<'_>, Piece) -> Result<()>;
 
 /// A file's text, by its byte order mark, or else as UTF-8.
-pub fn decode(bytes: &[u8]) -> Result<String> {
-    let mut text = Vec::with_capacity(bytes.len());
-    let mut builder = DecodeReaderBytesBuilder::new();
-    let builder = builder.utf8_passthru(true).strip_bom(true);
-    builder.build(bytes).read_to_end(&mut text)?;
-    let lossy = |bad: FromUtf8Error| String::from_utf8_lossy(bad.as_bytes()).into();
-    Ok(String::from_utf8(text).unwrap_or_else(lossy))
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 /// A text without what a terminal would not show: colours, modes and the window's title.
@@ -187,11 +181,10 @@ impl<'a> Reader<'a> {
 
 /// Goes through the pieces of a file. Those of one host come in their order.
 pub fn read(bytes: Vec<u8>, take: Take<'_>) -> Result<()> {
-    let head = decode(&bytes[..bytes.len().min(512)])?;
+    let head = decode(&bytes[..bytes.len().min(512)]);
     let is_text = head.lines().next().is_none_or(|line| !line.contains('\0'));
     ensure!(is_text, Foreign(NO_TEXT.into()));
-    let decoded = decode(&bytes)?;
-    drop(bytes);
+    let decoded = decode(&bytes);
     let text = without_colours(&decoded);
     ensure!(!text.trim().is_empty(), Foreign("it is empty".into()));
 

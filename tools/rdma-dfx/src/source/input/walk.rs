@@ -11,7 +11,7 @@ use anyhow::{bail, ensure, Context, Result};
 use walkdir::WalkDir;
 
 use super::{
-    disk,
+    cores, disk,
     packing::{Inside, Room},
     Foreign,
 };
@@ -32,8 +32,27 @@ pub enum File<'a> {
     Plain(Vec<u8>),
 }
 
-/// Takes a file, with the path that leads to it.
-type Visit<'a> = &'a mut dyn FnMut(&Path, File<'_>) -> Result<()>;
+/// What some files have given.
+pub struct Saved<T> {
+    pub found: Vec<T>,
+    /// A sentence for each part of them that does not count. The user must be told these.
+    pub left_out: Vec<String>,
+}
+
+impl<T> Saved<T> {
+    fn new() -> Self {
+        let (found, left_out) = Default::default();
+        Self { found, left_out }
+    }
+
+    fn append(&mut self, other: Self) {
+        self.found.extend(other.found);
+        self.left_out.extend(other.left_out);
+    }
+}
+
+/// Adds what a file gives. It also gets the path that leads to the file, and runs on any thread.
+type Visit<'a, T> = &'a (dyn Fn(&mut Saved<T>, &Path, File<'_>) -> Result<()> + Sync);
 
 enum Content {
     OnDisk(PathBuf),
@@ -62,14 +81,48 @@ fn folders(members: impl IntoIterator<Item = (PathBuf, Content)>) -> Vec<(PathBu
     folders
 }
 
-struct Walk<'a> {
-    visit: Visit<'a>,
+struct Walk<'a, T> {
+    visit: Visit<'a, T>,
     room: Room,
+    saved: Saved<T>,
     counted: usize,
     left_out: Vec<(PathBuf, Foreign)>,
 }
 
-impl Walk<'_> {
+impl<'a, T: Send> Walk<'a, T> {
+    fn new(visit: Visit<'a, T>) -> Self {
+        Self {
+            visit,
+            room: Room::whole(),
+            saved: Saved::new(),
+            counted: 0,
+            left_out: Vec::new(),
+        }
+    }
+
+    /// Takes a step for each item. Those on disk share no room, and so are read side by side.
+    fn each<I: Send>(
+        &mut self,
+        items: Vec<I>,
+        depth: usize,
+        step: impl Fn(&mut Self, I) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if depth > 0 {
+            return items.into_iter().try_for_each(|item| step(self, item));
+        }
+        let visit = self.visit;
+        let branches = cores::map(items, |item| {
+            let mut branch = Self::new(visit);
+            step(&mut branch, item).map(|()| branch)
+        })?;
+        for branch in branches {
+            self.saved.append(branch.saved);
+            self.counted += branch.counted;
+            self.left_out.extend(branch.left_out);
+        }
+        Ok(())
+    }
+
     fn load(&mut self, content: Content) -> Result<Vec<u8>> {
         match content {
             Content::OnDisk(path) => {
@@ -82,7 +135,7 @@ impl Walk<'_> {
     }
 
     fn count(&mut self, path: &Path, file: File<'_>) -> Result<()> {
-        (self.visit)(path, file)?;
+        (self.visit)(&mut self.saved, path, file)?;
         self.counted += 1;
         Ok(())
     }
@@ -132,23 +185,21 @@ impl Walk<'_> {
         members: impl IntoIterator<Item = (PathBuf, Content)>,
         depth: usize,
     ) -> Result<()> {
-        for (inside, mut folder) in folders(members) {
+        self.each(folders(members), depth, |walk, (inside, mut folder)| {
             let inside = inside.strip_prefix("/").unwrap_or(&inside);
-            self.bundle(&container.join(inside), &mut folder)?;
-            for (name, content) in folder {
-                let member = inside.join(&name);
+            walk.bundle(&container.join(inside), &mut folder)?;
+            let files = folder.into_iter().collect();
+            walk.each(files, depth, |walk, (name, content)| {
+                let member = inside.join(name);
                 let path = container.join(&member);
-                match self
-                    .file(&path, content, depth)
-                    .map_err(anyhow::Error::downcast)
-                {
+                match (walk.file(&path, content, depth)).map_err(anyhow::Error::downcast) {
                     Ok(()) => {}
-                    Err(Ok(reason)) => self.left_out.push((path, reason)),
+                    Err(Ok(reason)) => walk.left_out.push((path, reason)),
                     Err(Err(error)) => return Err(error.context(member.display().to_string())),
                 }
-            }
-        }
-        Ok(())
+                Ok(())
+            })
+        })
     }
 
     /// Visits a folder as a bundle, if it is one.
@@ -168,7 +219,7 @@ impl Walk<'_> {
         let manifest = members
             .get(MANIFEST.0)
             .map(|bytes| super::text::decode(bytes));
-        if matches!(manifest, Some(Ok(text)) if text.contains(MANIFEST.1)) {
+        if manifest.is_some_and(|text| text.contains(MANIFEST.1)) {
             self.count(path, File::Bundle(&mut members))?;
         }
         folder.extend(
@@ -188,14 +239,8 @@ pub fn label(path: &Path) -> &Path {
     }
 }
 
-/// Visits all that an argument holds. Returns a sentence for each member that was left out.
-pub fn read(path: &Path, visit: Visit<'_>) -> Result<Vec<String>> {
-    let mut walk = Walk {
-        visit,
-        room: Room::whole(),
-        counted: 0,
-        left_out: Vec::new(),
-    };
+fn argument<T: Send>(path: &Path, visit: Visit<'_, T>) -> Result<Saved<T>> {
+    let mut walk = Walk::new(visit);
     let name = label(path);
     match name == path && path.is_dir() {
         true => walk.directory(path),
@@ -209,5 +254,20 @@ pub fn read(path: &Path, visit: Visit<'_>) -> Result<Vec<String>> {
         let first = notes.next().unwrap_or("it is empty".into());
         bail!("{}: nothing in it can be used; {first}", name.display());
     }
-    Ok(notes.collect())
+    walk.saved.left_out.extend(notes);
+    Ok(walk.saved)
+}
+
+/// Visits all that some arguments hold.
+pub fn read<T: Send>(paths: &[PathBuf], visit: Visit<'_, T>) -> Result<Saved<T>> {
+    let mut all = Saved::new();
+    for saved in cores::map(paths.iter().collect(), |path| argument(path, visit))? {
+        all.append(saved);
+    }
+    if let [first, others @ ..] = paths {
+        let more = if others.is_empty() { "" } else { " and others" };
+        let first = label(first).to_string_lossy();
+        out_of_memory::blame(format_args!("{}{more}", first.escape_debug()));
+    }
+    Ok(all)
 }

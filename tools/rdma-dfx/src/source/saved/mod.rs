@@ -19,48 +19,18 @@ use super::{
 };
 use crate::model::{field::FromFields, host::Host};
 
+pub use super::input::Saved;
 pub(super) use dump::check_devices;
-
-/// What some files have given.
-pub struct Saved<T> {
-    pub found: Vec<T>,
-    /// A sentence for each part of them that does not count. The user must be told these.
-    pub left_out: Vec<String>,
-}
-
-impl<T> Saved<T> {
-    /// Goes through the files in some paths, each of which `visit` adds to the whole.
-    fn gather(
-        paths: &[PathBuf],
-        mut visit: impl FnMut(&mut Self, &Path, File<'_>) -> Result<()>,
-    ) -> Result<Self> {
-        let mut saved = Self {
-            found: Vec::new(),
-            left_out: Vec::new(),
-        };
-        for path in paths {
-            let members = input::read(path, &mut |path, file| visit(&mut saved, path, file))?;
-            saved.left_out.extend(members);
-        }
-        if let [first, others @ ..] = paths {
-            let more = if others.is_empty() { "" } else { " and others" };
-            let first = input::label(first).to_string_lossy();
-            out_of_memory::blame(format_args!("{}{more}", first.escape_debug()));
-        }
-        Ok(saved)
-    }
-}
 
 /// Drops the members that no rule reads, and those of a later version. A dump or a log that someone
 /// has put among them stays.
 fn drop_spare(members: &mut Members) {
-    let has_news = |text: String| {
+    let has_news = |text: &str| {
         ["\"sq-psn\"", "\"peer_qpn\"", "dfx_fault"]
             .iter()
             .any(|sign| text.contains(sign))
     };
-    members
-        .retain(|name, bytes| !name.ends_with(".json") || text::decode(bytes).is_ok_and(has_news));
+    members.retain(|name, bytes| !name.ends_with(".json") || has_news(&text::decode(bytes)));
 }
 
 /// The machines that some files tell of. Several may be of one machine, and one of several.
@@ -68,7 +38,7 @@ pub fn hosts(paths: &[PathBuf]) -> Result<Saved<Host>> {
     // A dump that is named twice would pass for two looks, between which nothing has moved.
     let (mut paths, mut named) = (paths.to_vec(), HashSet::new());
     paths.retain(|path| named.insert(path.clone()));
-    let mut saved = Saved::gather(&paths, |saved, path, file| match file {
+    let mut saved = input::read(&paths, &|saved, path, file| match file {
         File::Plain(bytes) => texts::read(path, bytes, saved),
         File::Bundle(members) => {
             saved.found.push(bundle::read(members)?);
@@ -81,8 +51,8 @@ pub fn hosts(paths: &[PathBuf]) -> Result<Saved<Host>> {
 }
 
 /// The entries of the JSON dumps in a file, which must all be of one kind. `command` saves such.
-pub fn entries<T: FromFields>(path: &Path, command: &str) -> Result<Saved<T>> {
-    Saved::gather(&[path.into()], |Saved { found, .. }, _, file| {
+pub fn entries<T: FromFields + Send>(path: &Path, command: &str) -> Result<Saved<T>> {
+    input::read(&[path.into()], &|Saved { found, .. }, _, file| {
         let File::Plain(bytes) = file else {
             bail!(Foreign(format!(
                 "it is a bundle; save a dump with `{command}`"
