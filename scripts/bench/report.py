@@ -1,6 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0
-"""report.py DIR: turns DIR/samples into tables, DIR/bench.json and DIR/bench.svg."""
+"""report.py DIR: turns DIR/samples into tables, DIR/bench.json and DIR/bench.svg.
+
+It fails if any limit is missed.
+"""
 
 import json
 import statistics
@@ -19,7 +22,14 @@ DUMPS = ["rdma_qp", "rdma_dd_pd", "rdma_dd_ctx", "kernel_qp", "kernel_user_qp", 
 DUMPS += DETAILED
 STALLS = [f"stall_dd_{kind}" for kind in ("qp", "mr", "cq", "pd", "ctx")]
 STALLS += ["stall_one_pd", "stall_counter"]
-TOOL = ["metrics_healthy", "metrics_stuck", "why_healthy", "why_stuck", "why_twice"]
+# Each look, with the most that it may cost in plain dumps.
+TOOL = {
+    "metrics_healthy": 1,
+    "metrics_stuck": 1,
+    "why_healthy": 0.8,
+    "why_stuck": 1,
+    "why_twice": 1,
+}
 STATES = ["healthy", "stuck"]
 
 
@@ -59,14 +69,16 @@ class Results:
 
     def tool_targets(self) -> list[tuple[str, float, float]]:
         def growth(figure: str) -> float:
-            return max(self.hosts(figure, 100, it) / self.hosts(figure, 10, it) for it in STATES)
+            return max(self.hosts(figure, 1000, it) / self.hosts(figure, 100, it) for it in STATES)
 
-        peak = max(self.hosts("mib", 100, it) for it in STATES)
+        over_gzip = (self.hosts("seconds", 100, it) / self.hosts("gzip", 100, it) for it in STATES)
         return [
-            *((f"{name} over a plain dump", self.over_rdma(name), 1) for name in TOOL),
-            ("growth of why's time, 10 hosts to 100", growth("seconds"), 12),
-            ("growth of why's memory, 10 hosts to 100", growth("mib"), 10),
-            ("MiB of why for 100 hosts", peak, 1024),
+            *((f"{it} over a plain dump", self.over_rdma(it), most) for it, most in TOOL.items()),
+            ("MiB of why for 100 healthy hosts", self.hosts("mib", 100, "healthy"), 200),
+            ("MiB of why for 100 stuck hosts", self.hosts("mib", 100, "stuck"), 300),
+            ("why's time for 100 hosts over gzip -dc, worst", max(over_gzip), 1),
+            ("growth of why's time, 100 hosts to 1,000", growth("seconds"), 11),
+            ("growth of why's memory, 100 hosts to 1,000", growth("mib"), 11),
         ]
 
     def targets(self) -> list[tuple[str, float, float]]:
@@ -101,8 +113,11 @@ class Results:
             ("a counter read, 50,000 QPs over none", counter, 1.1),
             ("millions that a real-time task waits, worst", max(map(self.median, STALLS)) / 1e6, 2),
             ("bytes for each QP", memory, 512),
-            ("percent added to QP create and destroy", self.percent("qp_cycle"), 4),
-            ("percent added to MR registration", self.percent("mr_cycle"), 5),
+            *(
+                (f"instructions added to {verb}, {setup}", self.added(verb, setup), 2500)
+                for verb in VERBS
+                for setup in ("module", "generic")
+            ),
             *self.tool_targets(),
         ]
 
@@ -147,9 +162,9 @@ def print_tool(results: Results) -> None:
         for name in ["rdma_link", *TOOL]
     ]
     print_table(["millions", "10,000 QPs", "over rdma_link"], rows)
-    columns = [(figure, count) for figure in ("seconds", "mib") for count in (10, 100)]
+    columns = [(figure, count) for figure in ("seconds", "gzip", "mib") for count in (100, 1000)]
     rows = [[state, *(f"{results.hosts(*it, state):.1f}" for it in columns)] for state in STATES]
-    print_table(["why", "seconds, 10 hosts", "100", "MiB, 10 hosts", "100"], rows)
+    print_table(["why", *(f"{figure}, {count} hosts" for figure, count in columns)], rows)
 
 
 def print_tables(results: Results) -> None:
@@ -217,6 +232,8 @@ def main() -> None:
     (out / "bench.json").write_text(json.dumps(document, indent=1) + "\n")
     plot(results, out / "bench.svg")
     print(f"Wrote {out}/bench.json and {out}/bench.svg")
+    if missed := [name for name, value, limit in results.targets() if value > limit]:
+        sys.exit("Missed: " + "; ".join(missed))
 
 
 if __name__ == "__main__":
