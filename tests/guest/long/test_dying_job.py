@@ -17,9 +17,9 @@ def test_8_processes_with_2000_qps_each(bare):
 
 def test_one_user_cannot_push_out_anothers_notes(bare):
     def close(uid, times):
-        context = model.open()
+        # uverbs takes no command from a process that has changed its ids since it opened the device.
         become(uid)
-        qp = context.qp()
+        qp = model.open().qp()
         for _ in range(times):
             qp.to_init().to_rtr().modify(state=e.IBV_QPS_RESET)
         yield
