@@ -17,15 +17,23 @@ use serde_json::Value;
 
 use case::{Answer, Case, Question};
 
+/// Whether an object has these fields. Of an object among them, too, only the given fields count.
+fn has(found: &Value, wanted: &serde_json::Map<String, Value>) -> bool {
+    wanted.iter().all(|(name, value)| match value {
+        Value::Object(fields) => has(&found[name], fields),
+        _ => found.get(name) == Some(value),
+    })
+}
+
 /// What an answer lacks of what its scenario expects.
 fn flaws(question: &Question, answer: &Answer) -> Vec<String> {
     let (mut flaws, found) = (Vec::new(), answer.findings());
-    let has = |(found, wanted): (&Value, &serde_json::Map<String, Value>)| {
-        wanted
+    if found.len() != question.findings.len()
+        || !found
             .iter()
-            .all(|(name, value)| found.get(name) == Some(value))
-    };
-    if found.len() != question.findings.len() || !found.iter().zip(&question.findings).all(has) {
+            .zip(&question.findings)
+            .all(|(found, wanted)| has(found, wanted))
+    {
         flaws.push(format!(
             "the findings are not {}",
             Value::from(question.findings.clone())
@@ -67,6 +75,19 @@ fn each_answer_is_what_its_scenario_has_caused() {
     assert!(complaints.is_empty(), "{}", complaints.join("\n"));
 }
 
+/// Most cases have no launcher, and their reports are easier to read without those nulls.
+fn drop_unknown_identities(value: &mut Value) {
+    match value {
+        Value::Array(members) => members.iter_mut().for_each(drop_unknown_identities),
+        Value::Object(fields) => {
+            let is_identity = |name: &str| ["job", "rank", "container"].contains(&name);
+            fields.retain(|name, value| !(is_identity(name) && value.is_null()));
+            fields.values_mut().for_each(drop_unknown_identities);
+        }
+        _ => {}
+    }
+}
+
 #[test]
 fn each_whole_report_is_as_it_was_accepted() {
     for case in Case::all() {
@@ -84,6 +105,7 @@ fn each_whole_report_is_as_it_was_accepted() {
                         case.name
                     );
                 }
+                drop_unknown_identities(finding);
                 whole += &format!("{finding}\n");
             }
             // The text has the gaps of every question, so the rows are shown once.

@@ -66,7 +66,12 @@ fn each_fact(host: &mut Host, visit: &mut impl FnMut(&'static str) -> bool) {
     }
     if let Some(mut processes) = host.processes.peek().cloned() {
         for process in processes.values_mut() {
-            offer!(process.stop, process.is_asleep);
+            offer!(
+                process.stop,
+                process.is_asleep,
+                process.behaviour,
+                process.censuses
+            );
         }
         host.processes = Fact::known(processes);
     }

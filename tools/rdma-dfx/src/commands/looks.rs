@@ -5,7 +5,7 @@
 //! The rules say what a later look would settle, and how long that takes. So a healthy, idle host
 //! is read once, and a QP with a long timeout is given its time.
 
-use std::{thread, time::Duration};
+use std::{collections::BTreeMap, thread, time::Duration};
 
 use anyhow::Result;
 
@@ -60,11 +60,21 @@ pub fn until_sure(
             1 => interval,
             _ => (Duration::from_millis(doubts.pause_ms) + MARGIN).min(LONGEST_PAUSE),
         };
-        match is_recording {
-            // A bundle need not go to standard output.
-            true => thread::sleep(pause),
-            false => output::pause(pause)?,
+        let (host, mut pids) = (&snapshot.hosts[0], doubts.pids);
+        if is_recording {
+            // Only with the other hosts' bundles can it be told which processes matter.
+            pids.extend(host.processes.peek().into_iter().flat_map(BTreeMap::keys));
         }
+        collector
+            .observer
+            .observe((host, &pids), pause, |step| match is_recording {
+                // A bundle need not go to standard output.
+                true => {
+                    thread::sleep(step);
+                    Ok(())
+                }
+                false => output::pause(step),
+            })?;
         later = Some(collector.look(Some(&first), Some(&suspects).filter(|_| !is_recording))?);
     }
     Ok(later.unwrap_or(first))

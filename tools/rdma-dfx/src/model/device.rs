@@ -95,6 +95,8 @@ pub struct Device {
     pub srqs: List<Srq>,
     pub cm_ids: List<CmId>,
     pub contexts: List<UserContext>,
+    /// How many MRs each thread has registered. Only a live look has this, if there are many.
+    pub mrs_by_thread: BTreeMap<u32, u32>,
     pub counters: Fact<Counters>,
     pub counters_before: Fact<Counters>,
     /// The time between the two readings of its counters.
@@ -112,6 +114,7 @@ impl Device {
             srqs: List::default(),
             cm_ids: List::default(),
             contexts: List::default(),
+            mrs_by_thread: BTreeMap::new(),
             counters: Fact::default(),
             counters_before: Fact::missing(Gap::OneLook),
             between_looks_ms: None,

@@ -33,6 +33,8 @@ pub enum Gap {
     PidNamespace,
     /// The threads that made an object and its context have both ended.
     NoOwner,
+    /// The kernel does not tell the reader what another user's process does.
+    OtherUser,
     HistoryOff,
     /// The input does not say for how long its history was kept whole.
     UnknownSpan,

@@ -2,7 +2,7 @@
 
 //! A host with its devices, processes and history, and the snapshot of all hosts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,7 @@ use super::{
     history::History,
     name::Name,
     objects::Owner,
+    process::{Behaviour, Census, Identity},
 };
 
 /// What keeps a process from running.
@@ -26,10 +27,15 @@ pub enum Stop {
 /// The state of a process that owns RDMA objects.
 #[derive(Clone, Debug, Default)]
 pub struct ProcessState {
+    pub owner: Owner,
+    pub identity: Identity,
     /// What has kept it from running through both looks.
     pub stop: Fact<Option<Stop>>,
     /// Whether all of its threads slept through both looks, in calls that no completion can end.
     pub is_asleep: Fact<bool>,
+    pub behaviour: Fact<Behaviour>,
+    /// How many objects it had at each of the latest looks, oldest first.
+    pub censuses: Fact<Vec<Census>>,
 }
 
 /// What a look at a machine had to do without.
@@ -88,6 +94,8 @@ pub struct Host {
     pub processes: Fact<BTreeMap<u32, ProcessState>>,
     /// The process of each thread that has made an object, by the thread's id.
     pub threads: BTreeMap<u32, Owner>,
+    /// The pids of its history that the kernel is known to have killed for memory.
+    pub killed_for_memory: BTreeSet<u32>,
     /// Whether the reader saw every process, under the pid that the history has for it.
     pub pids: Fact<()>,
     /// Whether the kernel lets the module's probes run.
@@ -110,6 +118,7 @@ impl Host {
             devices: List::default(),
             processes: Fact::default(),
             threads: BTreeMap::new(),
+            killed_for_memory: BTreeSet::new(),
             pids: Fact::default(),
             probes: Fact::default(),
             history: History::default(),

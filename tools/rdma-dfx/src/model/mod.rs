@@ -11,6 +11,7 @@ pub mod name;
 pub mod object;
 pub mod objects;
 pub mod peers;
+pub mod process;
 pub mod psn;
 pub mod qp;
 pub mod vendors;

@@ -11,9 +11,10 @@ use std::{
 use super::{
     device::{gid_of, Device},
     history::{ClosedQp, Fault, Record},
-    host::{Host, HostId},
+    host::{Host, HostId, ProcessState},
     name::{text, Name},
     objects::{CmId, Cq, Owner, NOBODY},
+    process::{Identity, ANONYMOUS},
     qp::Qp,
 };
 
@@ -57,6 +58,8 @@ pub type DeviceRef<'a> = OnHost<'a, Device>;
 pub type FaultRef<'a> = OnHost<'a, Fault>;
 /// The note of a closed QP, with its host.
 pub type ClosedRef<'a> = OnHost<'a, ClosedQp>;
+/// A process that exists, with its host.
+pub type ProcessRef<'a> = OnHost<'a, ProcessState>;
 /// A QP, with its device.
 pub type QpRef<'a> = OnDevice<'a, Qp>;
 /// A CQ, with its device.
@@ -121,7 +124,22 @@ pub struct Process<'a> {
     pub owner: &'a Owner,
 }
 
-impl Process<'_> {
+impl<'a> Process<'a> {
+    /// Its state, if it still exists. A process of another name may have got its pid since.
+    pub fn state(self) -> Option<ProcessRef<'a>> {
+        let item = self.host.processes.peek()?.get(&self.owner.pid?)?;
+        (item.owner == *self.owner).then_some(OnHost {
+            host: self.host,
+            item,
+        })
+    }
+
+    /// Its job, rank and container, as far as they are known.
+    pub fn identity(self) -> &'a Identity {
+        self.state()
+            .map_or(&ANONYMOUS, |state| &state.item.identity)
+    }
+
     /// Whether it stands for a device or a host, and not for a user of RDMA.
     pub fn is_nobody(self) -> bool {
         *self.owner == NOBODY
@@ -154,6 +172,7 @@ pub struct ObjectId(usize);
 #[derive(Clone, Copy)]
 pub enum Object<'a> {
     Host(&'a Host),
+    Process(ProcessRef<'a>),
     Device(DeviceRef<'a>),
     Qp(QpRef<'a>),
     Cq(CqRef<'a>),
@@ -170,7 +189,7 @@ impl<'a> Object<'a> {
             | Self::Qp(OnDevice { device, .. })
             | Self::Cq(OnDevice { device, .. })
             | Self::CmId(OnDevice { device, .. }) => Some(device),
-            Self::Host(_) | Self::Fault(_) | Self::Closed(_) => None,
+            Self::Host(_) | Self::Process(_) | Self::Fault(_) | Self::Closed(_) => None,
         }
     }
 
@@ -187,6 +206,7 @@ impl<'a> Object<'a> {
     pub fn process(self) -> Process<'a> {
         let (host, owner) = match self {
             Self::Host(host) | Self::Device(OnHost { host, .. }) => (host, &NOBODY),
+            Self::Process(process) => (process.host, &process.item.owner),
             Self::Qp(qp) => (qp.device.host, &qp.item.common.owner),
             Self::Cq(cq) => (cq.device.host, &cq.item.common.owner),
             Self::CmId(cm_id) => (cm_id.device.host, &cm_id.item.common.owner),
@@ -239,6 +259,7 @@ impl<'a> Object<'a> {
     pub fn id(self) -> ObjectId {
         ObjectId(match self {
             Self::Host(host) => (&raw const *host).addr(),
+            Self::Process(process) => (&raw const *process.item).addr(),
             Self::Device(device) => (&raw const *device.item).addr(),
             Self::Qp(qp) => (&raw const *qp.item).addr(),
             Self::Cq(cq) => (&raw const *cq.item).addr(),

@@ -43,6 +43,7 @@ fn sentence(gap: Gap) -> &'static str {
         Gap::Unexplained => "some QPs are in the error state, and a failure cannot be told from a disconnect. See the program's own errors.",
         Gap::PidNamespace => "other processes are hidden in a pid namespace. Run rdma-dfx in the host's.",
         Gap::NoOwner => "the threads that made some objects have ended, so their process is not known. `fuser /dev/infiniband/*` lists the users.",
+        Gap::OtherUser => "the kernel does not tell what another user's process does. Run rdma-dfx as root, with CAP_SYS_PTRACE.",
         Gap::HistoryOff => "the module was loaded with history=0. Load it without that.",
         Gap::UnknownSpan => "the input does not tell whether its history is whole. A new `rdma-dfx bundle` does.",
         Gap::Overwritten => "newer records have pushed older ones out of the history. Look sooner, or give the kernel log.",

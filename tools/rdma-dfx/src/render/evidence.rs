@@ -30,9 +30,38 @@ pub(super) fn far_end(address: Ipv6Addr, qpn: Option<u32>) -> String {
     }
 }
 
-/// A process, with its host if there are several.
+/// A process, with its rank and its host if there are several.
 pub(super) fn who(peers: &Peers<'_>, process: Process<'_>) -> String {
-    format!("{}{}", process.owner, on_host(peers, process.host))
+    let rank = process.identity().rank.map(|rank| format!("rank {rank}"));
+    named(peers, process, rank)
+}
+
+/// Likewise, with its job and its container too.
+pub(super) fn who_in_full(peers: &Peers<'_>, process: Process<'_>) -> String {
+    let identity = process.identity();
+    let place = match (identity.rank, &identity.job) {
+        (Some(rank), Some(job)) => Some(format!("rank {rank} of job {job}")),
+        (Some(rank), None) => Some(format!("rank {rank}")),
+        (None, job) => job.as_ref().map(|job| format!("job {job}")),
+    };
+    let container = identity
+        .container
+        .as_ref()
+        .map(|id| format!("container {id}"));
+    named(peers, process, place.into_iter().chain(container))
+}
+
+fn named(
+    peers: &Peers<'_>,
+    process: Process<'_>,
+    more: impl IntoIterator<Item = String>,
+) -> String {
+    let more: String = more.into_iter().map(|words| format!(", {words}")).collect();
+    let host = on_host(peers, process.host);
+    match (&process.owner.comm, process.owner.pid) {
+        (Some(comm), Some(pid)) => format!("{comm} (pid {pid}{more}){host}"),
+        _ => format!("{}{host}", process.owner),
+    }
 }
 
 /// An object's device likewise, or its host if it has none.

@@ -13,6 +13,7 @@ use crate::blame::{
 };
 use crate::model::{
     name::{Name, Quoted},
+    process::Identity,
     qp::lid_of,
 };
 use crate::rules::{
@@ -36,6 +37,8 @@ struct Member<'a> {
     qpn: Option<u32>,
     pid: Option<u32>,
     comm: Option<&'a Name>,
+    #[serde(flatten)]
+    identity: &'a Identity,
     kind: Quoted<'a>,
     cause: Option<Quoted<'a>>,
     detail: Option<Quoted<'a>>,
@@ -55,6 +58,7 @@ fn member<'a>(symptom: &Found<'a>) -> Member<'a> {
         qpn: object.qpn(),
         pid: process.owner.pid,
         comm: process.owner.comm.as_ref(),
+        identity: process.identity(),
         kind: Quoted(symptom.kind),
         cause: symptom.cause.map(Quoted),
         detail: symptom.detail.map(Quoted),
@@ -73,6 +77,8 @@ struct Culprit<'a> {
     host: &'a Name,
     pid: Option<u32>,
     comm: Option<&'a Name>,
+    #[serde(flatten)]
+    identity: &'a Identity,
 }
 
 #[derive(Serialize)]
@@ -114,6 +120,7 @@ fn finding(story: Story<'_>) -> impl Serialize + '_ {
             host: &culprit.host.name,
             pid: culprit.owner.pid,
             comm: culprit.owner.comm.as_ref(),
+            identity: culprit.identity(),
         }),
         missing: story.missing_end(),
         over: finding.is_over,

@@ -2,7 +2,7 @@
 
 //! A finding in sentences: what happened and to whom, the evidence, and one thing to do.
 
-use super::evidence::{self, device_of, far_end, who};
+use super::evidence::{self, device_of, far_end, who_in_full};
 use crate::blame::{
     findings::Finding,
     step::{Omission, Root},
@@ -48,7 +48,7 @@ impl<'a> Story<'a> {
             .map(|symptom| symptom.object.process());
         match &first.owner.comm {
             _ if first.is_nobody() => device_of(peers, lead),
-            _ if owners.clone().all(|owner| owner == first) => who(peers, first),
+            _ if owners.clone().all(|owner| owner == first) => who_in_full(peers, first),
             Some(comm) if owners.all(|it| it.owner.comm == first.owner.comm) => {
                 format!("several {comm} processes")
             }
@@ -107,7 +107,7 @@ impl<'a> Story<'a> {
             Root::Circle(_) => " The waits go round in a circle, and most likely began with it.",
             _ => "",
         };
-        let culprit = who(
+        let culprit = who_in_full(
             self.report.peers,
             root.culprit().unwrap_or(lead.object.process()),
         );

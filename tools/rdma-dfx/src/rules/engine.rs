@@ -39,6 +39,8 @@ pub struct Doubts<'a> {
     /// The least time after which all of it can be known.
     pub pause_ms: u64,
     pub qps: Vec<QpRef<'a>>,
+    /// The processes to observe meanwhile.
+    pub pids: BTreeSet<u32>,
 }
 
 /// All that the rules have made of a snapshot.
@@ -131,8 +133,10 @@ impl<'a> Engine<'a> {
             let doubts = self.doubts.get_or_insert_default();
             doubts.pause_ms = doubts.pause_ms.max(pause_ms);
             doubts.qps.append(&mut trail.others);
-            if let Object::Qp(qp) = subject.object() {
-                doubts.qps.push(qp);
+            match subject.object() {
+                Object::Qp(qp) => doubts.qps.push(qp),
+                Object::Process(process) => doubts.pids.extend(process.owner.pid),
+                _ => {}
             }
         }
         trail.others.clear();

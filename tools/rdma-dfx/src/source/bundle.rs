@@ -4,7 +4,7 @@
 //!
 //! A bundle stores what was read and no verdict, so later rules work on older bundles.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{anyhow, ensure, Context, Result};
 use serde::{de::DeserializeOwned, Deserialize, Serialize};
@@ -59,6 +59,8 @@ pub struct Manifest {
     pub probes_disabled: bool,
     #[serde(default)]
     pub lacks: Lacks,
+    #[serde(default)]
+    pub killed_for_memory: BTreeSet<u32>,
     #[serde(default)]
     pub clock_synced: bool,
 }
@@ -233,6 +235,7 @@ pub fn read(members: &mut Members) -> Result<Host> {
     let mut host = Host {
         has_own_name: true,
         boot_id: manifest.boot_id,
+        killed_for_memory: manifest.killed_for_memory,
         time_ms: Some(checked_time(manifest.time_ms)?),
         is_clock_synced: manifest.clock_synced,
         devices: reader.devices()?,

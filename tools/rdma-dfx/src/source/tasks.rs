@@ -11,6 +11,7 @@ use crate::model::{
     host::{Host, ProcessState, Stop},
     name::Name,
     objects::Owner,
+    process::{Behaviour, Census, Identity},
 };
 
 /// The process of a thread.
@@ -21,6 +22,12 @@ pub struct Task {
     pub stop: Option<Stop>,
     /// Whether all threads of the process slept, in calls that no completion can end.
     pub asleep: Option<bool>,
+    /// Only the first task of each process has these three.
+    #[serde(default, flatten)]
+    pub identity: Identity,
+    pub behaviour: Option<Behaviour>,
+    #[serde(default)]
+    pub censuses: Vec<Census>,
     /// How often the thread has gone to sleep or been stopped.
     #[serde(skip)]
     pub switches: u64,
@@ -42,17 +49,31 @@ pub fn fill(host: &mut Host, tasks: &Tasks, unsure_stop: Option<Gap>, unsure_sle
             pid: Some(task.pid),
             comm: Some(task.comm.clone()),
         };
-        host.threads.insert(tid, owner);
-        let state = ProcessState {
-            stop: task
-                .stop
-                .and(unsure_stop)
-                .map_or(Fact::known(task.stop), Fact::missing),
-            is_asleep: Fact::or_gap(task.asleep, unsure_sleep),
+        host.threads.insert(tid, owner.clone());
+        let stop = task
+            .stop
+            .and(unsure_stop)
+            .map_or(Fact::known(task.stop), Fact::missing);
+        // A bundle that has no counts is from before processes were observed.
+        let unseen = if task.censuses.is_empty() {
+            Gap::NotInInput
+        } else {
+            Gap::OtherUser
         };
+        let state = processes.entry(task.pid).or_insert_with(|| ProcessState {
+            owner,
+            stop,
+            is_asleep: Fact::or_gap(task.asleep, unsure_sleep),
+            identity: task.identity.clone(),
+            behaviour: Fact::or_gap(task.behaviour.clone(), unseen),
+            censuses: Fact::or_gap(
+                (!task.censuses.is_empty()).then(|| task.censuses.clone()),
+                Gap::NotInInput,
+            ),
+        });
         // A debugger may hold one thread and let another run.
-        if task.stop.is_some() || !processes.contains_key(&task.pid) {
-            processes.insert(task.pid, state);
+        if task.stop.is_some() {
+            state.stop = stop;
         }
     }
     host.processes = Fact::known(processes);

@@ -11,7 +11,8 @@ use super::{
     nldev::Kind,
     now_ms,
     objects::{Answer, Depth},
-    read_line,
+    observer::Observer,
+    oom, read_line,
     recorder::Recorder,
     tasks, Machine,
 };
@@ -37,7 +38,7 @@ const SLEEP_MS: u64 = 1000;
 pub enum Purpose {
     /// All that the rules use.
     Rules,
-    /// The QPs and their owners.
+    /// The QPs, the CQs and their owners.
     Traffic,
     /// The QPs, the counters, the contexts' totals and the history.
     Metrics,
@@ -69,6 +70,8 @@ pub struct Collector {
     devices: Vec<Name>,
     /// It gets all that is read, to make a bundle of.
     pub recorder: Option<Recorder>,
+    /// It starts afresh with each look that follows no other.
+    pub observer: Observer,
 }
 
 impl Collector {
@@ -86,6 +89,7 @@ impl Collector {
             purpose: if has_module { purpose } else { Purpose::Rules },
             devices,
             recorder: None,
+            observer: Observer::default(),
         })
     }
 
@@ -123,7 +127,7 @@ impl Collector {
         host.has_own_name = true;
         host.boot_id = read_line("/proc/sys/kernel/random/boot_id");
         host.devices = List::whole(devices);
-        let tasks = read_processes(&mut host, earlier, began_ms);
+        let tasks = read_processes(&mut host, earlier, began_ms, &mut self.observer);
         if self.purpose != Purpose::Traffic && lacks == Lacks::default() {
             self.read_history(&mut host);
         }
@@ -162,6 +166,7 @@ impl Collector {
                 .iter_mut()
                 .for_each(|recorder| recorder.add_history(line));
         });
+        host.killed_for_memory = oom::victims(&host.history);
         host.probes = match history::are_probes_disabled() {
             true => Fact::missing(Gap::Lost(Loss::ProbesDisabled)),
             false => Fact::known(()),
@@ -184,12 +189,15 @@ impl Collector {
             false => Depth::Plain,
         };
         self.list::<UserContext>(&mut device, Kind::CONTEXT, depth);
+        if self.purpose != Purpose::Metrics {
+            self.list::<Cq>(&mut device, Kind::CQ, Depth::Details);
+        }
         if self.purpose == Purpose::Rules {
             device.link.read_addresses();
-            self.list::<Cq>(&mut device, Kind::CQ, Depth::Details);
             self.list::<CmId>(&mut device, Kind::CM_ID, Depth::Details);
             self.list::<Srq>(&mut device, Kind::SRQ, Depth::Details);
             self.remaining_srqs(&mut device);
+            device.mrs_by_thread = self.machine.count_mrs(&device.link);
         }
         if self.purpose != Purpose::Traffic {
             device.counters = self.machine.counters(&mut device.link);
@@ -289,11 +297,20 @@ impl Collector {
     }
 }
 
-fn read_processes(host: &mut Host, earlier: Option<&Look>, now_ms: i64) -> Tasks {
+fn read_processes(
+    host: &mut Host,
+    earlier: Option<&Look>,
+    now_ms: i64,
+    observer: &mut Observer,
+) -> Tasks {
+    if earlier.is_none() {
+        *observer = Observer::default();
+    }
     let commons = host.devices.iter().flat_map(Device::commons);
     // A QP that was not read again has its process as its owner, and `--pid` may name its thread.
     let known = earlier.iter().flat_map(|look| look.tasks.keys().copied());
     let mut tasks = tasks::tasks(commons.filter_map(|common| common.owner.pid).chain(known));
+    observer.describe(host, &mut tasks, now_ms);
     match earlier {
         Some(earlier) => {
             let left_ms = SLEEP_MS.saturating_sub(now_ms.abs_diff(earlier.began_ms));

@@ -2,13 +2,18 @@
 
 //! Reading this machine: the RDMA core over netlink, and sysfs and procfs.
 
+mod calls;
+mod census;
 pub mod collector;
 pub mod history;
 mod hns;
+mod identity;
 mod links;
 mod netlink;
 mod nldev;
 mod objects;
+pub mod observer;
+mod oom;
 pub mod recorder;
 pub mod tasks;
 

@@ -76,7 +76,7 @@ impl Kind {
     pub(super) const QP: Self = Self::new("qp", 10, 19);
     pub(super) const CM_ID: Self = Self::new("cm_id", 11, 30);
     pub(super) const CQ: Self = Self::new("cq", 12, 35);
-    const MR: Self = Self::new("mr", 13, 40);
+    pub(super) const MR: Self = Self::new("mr", 13, 40);
     const PD: Self = Self::new("pd", 14, 46);
     pub(super) const CONTEXT: Self = Self::new("ctx", 22, 86);
     pub(super) const SRQ: Self = Self::new("srq", 23, 88);

@@ -204,6 +204,7 @@ fn manifest(host: &Host, has_keys: bool) -> Manifest {
         in_pid_namespace: host.pids.gap().is_some(),
         probes_disabled: matches!(host.probes.gap(), Some(Gap::Lost(_))),
         lacks: host.lacks,
+        killed_for_memory: host.killed_for_memory.clone(),
         clock_synced: clock_sync::is_synced(),
     }
 }

@@ -14,7 +14,7 @@ use procfs::{
 };
 
 use super::read_line;
-use crate::model::{host::Stop, name::Name};
+use crate::model::{host::Stop, name::Name, process::Identity};
 use crate::source::tasks::{Task, Tasks};
 
 /// Whether we are in the initial pid namespace, whose numbers the history has.
@@ -37,7 +37,7 @@ pub(super) fn comm_of(tid: u32) -> Option<Name> {
 }
 
 /// procfs takes the file for UTF-8, which a process's name need not be.
-fn status(tid: u32) -> Option<Status> {
+pub(super) fn status(tid: u32) -> Option<Status> {
     let bytes = fs::read(format!("/proc/{tid}/status")).ok()?;
     Status::from_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
 }
@@ -90,6 +90,9 @@ fn task(tid: u32, sleeps: &mut HashMap<u32, Option<u64>>) -> Option<Task> {
         asleep: all_switches.is_none().then_some(false),
         switches: status.voluntary_ctxt_switches.unwrap_or(0),
         all_switches,
+        identity: Identity::default(),
+        behaviour: None,
+        censuses: Vec::new(),
     })
 }
 
