@@ -6,6 +6,8 @@
 source "$TOP/scripts/lib/cache.sh"
 # shellcheck source=scripts/lib/root.sh
 source "$TOP/scripts/lib/root.sh"
+# shellcheck source=scripts/lib/mlx5.sh
+source "$TOP/scripts/lib/mlx5.sh"
 
 make_stock_kernel() {
 	in_tools scripts/machine/fetch-kernel "/cache/$1" "$2" "$3" "$4"
@@ -84,6 +86,12 @@ machine_without_module() {
 	pack_initramfs
 }
 
+# stock_kernel VARIABLE ARCH SERIES VERSION
+stock_kernel() {
+	cached "$1" "linux-$3-$2" "fetching Debian's $3 kernel for $2, 1 minute" \
+		make_stock_kernel "$2" "$3" "$4" "$(digest scripts/machine/fetch-kernel)"
+}
+
 # machine amd64|arm64|debug
 #
 # Makes what a guest of that flavour needs, and sets the cache entries STOCK
@@ -104,8 +112,7 @@ machine() {
 		machine_without_module "$flavour" "$arch" "$series"
 		return
 	fi
-	cached STOCK "linux-$series-$arch" "fetching Debian's $series kernel for $arch, 1 minute" \
-		make_stock_kernel "$arch" "$series" "${KERNEL_VERSION-}" "$(digest scripts/machine/fetch-kernel)"
+	stock_kernel STOCK "$arch" "$series" "${KERNEL_VERSION-}"
 	local compilers
 	compilers=$(in_tools sh -c 'rustc --version && gcc --version')
 	if [[ $flavour == debug ]]; then

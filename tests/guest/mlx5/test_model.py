@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The model fails as the hardware is documented to, as the stock drivers show it."""
+
+import errno
+import os
+from pathlib import Path
+
+import pytest
+from pyverbs import enums as e
+from pyverbs.providers.mlx5 import mlx5_enums
+from pyverbs.providers.mlx5.mlx5dv import Mlx5Context, Mlx5DevxObj, Mlx5DVContextAttr
+from pyverbs.pyverbs_error import PyverbsRDMAError
+
+from harness import mlx5, rdma
+from harness.mishaps import MISHAPS
+from harness.scene import assert_completes, wait_failed
+from harness.verbs import READ, SEND, WRITE, Device, connect
+from harness.wait import wait_equal, wait_until
+
+FLUSHED = e.IBV_WC_WR_FLUSH_ERR
+# For each mishap: the requester's status, and the counters that must grow by so much.
+REFUSED_ACCESS = (
+    e.IBV_WC_REM_ACCESS_ERR,
+    {"req_remote_access_errors": 1, "resp_remote_access_errors": 1},
+)
+EXPECTED = {
+    "no_peer": (e.IBV_WC_RETRY_EXC_ERR, {"local_ack_timeout_err": 3}),
+    "no_receive": (e.IBV_WC_RNR_RETRY_EXC_ERR, {"rnr_nak_retry_err": 3, "out_of_buffer": 3}),
+    "bad_source": (e.IBV_WC_LOC_PROT_ERR, {}),
+    "read_only_destination": (e.IBV_WC_LOC_PROT_ERR, {}),
+    "path_mtus_differ": (e.IBV_WC_REM_INV_REQ_ERR, {"req_remote_invalid_request": 1}),
+    "receive_short_on_rq": (e.IBV_WC_REM_INV_REQ_ERR, {"resp_local_length_error": 1}),
+    "receive_key_on_srq": (e.IBV_WC_REM_OP_ERR, {"resp_cqe_error": 1}),
+    **{f"rkey_{flaw}": REFUSED_ACCESS for flaw in ("key", "pd", "range", "rights")},
+}
+
+
+@pytest.fixture
+def device(open_device):
+    return open_device(mlx5.up()[0])
+
+
+def next_event(device):
+    event = device.context.get_async_event()
+    event.ack()
+    return event.event_type
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_failure(device, name):
+    status, counted = EXPECTED[name]
+    before = mlx5.counters(mlx5.NEAR)
+    mishap = MISHAPS[name](device)
+    assert_completes(mishap.requester.send_cq, status)
+    wait_failed(*mishap.causes)
+    grown = rdma.growth(before, mlx5.counters(mlx5.NEAR))
+    assert grown.items() >= (counted | {"req_cqe_error": 1}).items()
+    peer = mishap.requester.peer
+    assert peer is None or peer in mishap.causes or peer.state() == e.IBV_QPS_RTS
+
+
+def test_a_short_receive_completes_and_the_next_is_flushed(device):
+    requester, responder = device.pair()
+    responder.post_recv(2, length=10)
+    requester.post(SEND, length=11)
+    assert_completes(responder.recv_cq, e.IBV_WC_LOC_LEN_ERR, FLUSHED)
+
+
+def test_err_flushes_both_rings_and_later_posts(device):
+    endpoint = device.endpoint().connect()
+    endpoint.post(READ, 2)
+    endpoint.post_recv(3)
+    endpoint.move_to(e.IBV_QPS_ERR)
+    endpoint.post(SEND)
+    endpoint.post_recv()
+    assert_completes(endpoint.send_cq, *[FLUSHED] * 3)
+    assert_completes(endpoint.recv_cq, *[FLUSHED] * 4)
+
+
+def test_a_send_outlasts_a_cut_wire_and_a_late_receive(device):
+    requester, responder = device.pair(timeout=18, min_rnr_timer=20)
+    before = mlx5.counters(mlx5.NEAR)
+    with mlx5.switches(cut=1):
+        requester.post(SEND)
+        assert requester.qp.query(e.IBV_QP_SQ_PSN)[0].sq_psn == 1
+    wait_until(lambda: "out_of_buffer" in rdma.growth(before, mlx5.counters(mlx5.NEAR)))
+    responder.post_recv()
+    assert_completes(requester.send_cq, e.IBV_WC_SUCCESS)
+    assert "local_ack_timeout_err" in rdma.growth(before, mlx5.counters(mlx5.NEAR))
+
+
+def test_an_access_error_has_an_event_and_a_syndrome(device, kernel_log):
+    responder = MISHAPS["rkey_key"](device).requester.peer
+    assert next_event(device) == e.IBV_EVENT_QP_ACCESS_ERR
+    # Linux 6.1 does not ask for the syndrome.
+    if not os.uname().release.startswith("6.1."):
+        (line,) = (line for line in kernel_log.messages() if f"QP {responder.qpn} error" in line)
+        assert line.endswith("(0x88 0x0 0x0)")
+
+
+def test_a_cq_overflows(device):
+    requester, _ = connect(device.endpoint(send_cq=device.cq(1)), device.endpoint())
+    requester.post(WRITE, 3)
+    assert {next_event(device), next_event(device)} == {e.IBV_EVENT_CQ_ERR, e.IBV_EVENT_QP_FATAL}
+    wait_failed(requester)
+
+
+@pytest.mark.parametrize(("switches", "at"), [({}, 0x18), ({"qpc_shift": 8}, 0x20)])
+def test_the_resource_dump_has_the_context(device, switches, at):
+    endpoint = device.endpoint().connect(dest_qpn=0xABCDEF)
+    with mlx5.switches(**switches):
+        (dump,) = rdma.raw("qp", f"{mlx5.NEAR.name}/1", lqpn=endpoint.qpn)
+    segments = []
+    while dump:
+        length = int.from_bytes(dump[:2]) * 4
+        segments, dump = [*segments, dump[:length]], dump[length:]
+    assert segments[0][2:4] == b"\xff\xfe"
+    assert int.from_bytes(segments[2][8:12]) == endpoint.qpn
+    assert segments[2][16 + at + 0x15 :][:3] == b"\xab\xcd\xef"
+
+
+def test_a_command_fails(device):
+    endpoint, before = device.endpoint().connect(), mlx5.commands(mlx5.QUERY_QP)
+    with mlx5.failing(mlx5.QUERY_QP), pytest.raises(PyverbsRDMAError) as refusal:
+        endpoint.state()
+    assert refusal.value.error_code == errno.EIO
+    assert endpoint.state() == e.IBV_QPS_RTS
+    assert mlx5.commands(mlx5.QUERY_QP) == before + 2
+
+
+def test_a_command_times_out_and_a_devx_object_is_made():
+    near, _ = mlx5.up(command_timeout_ms=3000, devx=True)
+    with Device(near) as device:
+        endpoint = device.endpoint().connect()
+        with mlx5.hanging(mlx5.QUERY_QP), pytest.raises(PyverbsRDMAError) as refusal:
+            endpoint.state()
+        assert refusal.value.error_code == errno.ETIMEDOUT
+        assert endpoint.state() == e.IBV_QPS_RTS
+
+    before = mlx5.commands(mlx5.ALLOC_PD)
+    with Mlx5Context(Mlx5DVContextAttr(mlx5_enums.MLX5DV_CONTEXT_FLAGS_DEVX), near.name) as context:
+        Mlx5DevxObj(context, mlx5.ALLOC_PD.to_bytes(2).ljust(16, b"\0"), 16).close()
+    assert mlx5.commands(mlx5.ALLOC_PD) == before + 1
+
+
+def test_the_driver_gives_up_a_dead_firmware():
+    near, far = mlx5.up(command_timeout_ms=3000, devx=True)
+    mlx5.kill_firmware(near)
+    wait_equal(lambda: os.listdir("/sys/class/infiniband").count(near.name), 0)
+    assert Path("/sys/class/infiniband", far.name).exists()
+    mlx5.down()
