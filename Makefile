@@ -32,7 +32,7 @@ static: ## rdma-dfx as one file that needs no library, for x86_64 and arm64, in 
 test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run
 
-.PHONY: demo test test-unit test-stock test-rxe test-arm64 test-debug test-safety-debug test-long test-all
+.PHONY: demo test test-unit test-stock test-mlx5 test-rxe test-arm64 test-debug test-safety-debug test-long test-all
 .PHONY: bench cases generate lint help
 
 demo: ## boot a guest, load the module and show what it tells
@@ -63,6 +63,13 @@ stock-suites := tests/guest/stock$(if $(filter 6.%,$(KERNEL_SERIES)),/test_rxe.p
 
 test-stock: ## rdma-dfx without the module; try KERNEL_SERIES=6.12 or 6.1
 	@scripts/vm -- pytest $(stock-suites)
+
+# The safety tests of mlx5 are for the debug kernel.
+mlx5-suites := $(if $(filter 6.%,$(KERNEL_SERIES)),$(wildcard $(addprefix tests/guest/mlx5/test_,traffic.py model.py stock*.py)),\
+	tests/guest/mlx5 --ignore tests/guest/mlx5/test_safety.py)
+
+test-mlx5: ## the real mlx5 drivers on a device model; try KERNEL_SERIES=6.12 or 6.1
+	@scripts/vm --mlx5 -- pytest $(mlx5-suites)
 
 test-arm64: ## the suites of the drivers on Debian's arm64 kernel
 	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/guest/hns tests/guest/causes tests/guest/generic tests/guest/tool

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyverbs import enums as e
 from pyverbs.pyverbs_error import PyverbsRDMAError
 
-from harness import hip08, trace
+from harness import hip08, mlx5, trace
 from harness.job import killed_after
 from harness.shell import run
 from harness.verbs import RC, Device
@@ -55,8 +55,9 @@ def flush(link, read=lambda: (INSTANCE / "trace").read_text()):
 
     def ask_too_much():
         with contextlib.suppress(PyverbsRDMAError):
-            # libhns would refuse this size by itself.
-            endpoint = Device(link).endpoint(RC, max_inline_data=4096 * (link != hip08.LINK))
+            # libhns and libmlx5 would refuse this size by themselves.
+            inline = 0 if link in (hip08.LINK, *mlx5.LINKS) else 4096
+            endpoint = Device(link).endpoint(RC, max_inline_data=inline)
             endpoint.move_to(e.IBV_QPS_RTS)
         yield
 

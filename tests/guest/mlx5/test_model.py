@@ -34,6 +34,16 @@ EXPECTED = {
     **{f"rkey_{flaw}": REFUSED_ACCESS for flaw in ("key", "pd", "range", "rights")},
 }
 
+# The offset and the size of some fields of a QP's context.
+QPC = {
+    "peer": (0x15, 3),
+    "next": (0x79, 3),
+    "acked": (0x89, 3),
+    "hw": (0xB4, 2),
+    "sw": (0xB6, 2),
+    "receives": (0xBC, 4),
+}
+
 
 @pytest.fixture
 def device(open_device):
@@ -105,18 +115,37 @@ def test_a_cq_overflows(device):
     wait_failed(requester)
 
 
-@pytest.mark.parametrize(("switches", "at"), [({}, 0x18), ({"qpc_shift": 8}, 0x20)])
-def test_the_resource_dump_has_the_context(device, switches, at):
-    endpoint = device.endpoint().connect(dest_qpn=0xABCDEF)
-    with mlx5.switches(**switches):
-        (dump,) = rdma.raw("qp", f"{mlx5.NEAR.name}/1", lqpn=endpoint.qpn)
-    segments = []
-    while dump:
-        length = int.from_bytes(dump[:2]) * 4
-        segments, dump = [*segments, dump[:length]], dump[length:]
-    assert segments[0][2:4] == b"\xff\xfe"
-    assert int.from_bytes(segments[2][8:12]) == endpoint.qpn
-    assert segments[2][16 + at + 0x15 :][:3] == b"\xab\xcd\xef"
+def dumped(endpoint, shift=0):
+    """Fields of a QP's context, from the resource's segment of its raw dump."""
+    (dump,) = rdma.raw("qp", f"{mlx5.NEAR.name}/1", lqpn=endpoint.qpn)
+    assert dump[2:4] == b"\xff\xfe"
+    for _ in "info", "command":
+        dump = dump[int.from_bytes(dump[:2]) * 4 :]
+    assert int.from_bytes(dump[8:12]) == endpoint.qpn
+    context = dump[0x28 + shift :]
+    return {name: int.from_bytes(context[at : at + size]) for name, (at, size) in QPC.items()}
+
+
+def test_each_switch_changes_what_it_says_in_the_dump(device):
+    """One request has its ACK, and two wait for a receive."""
+    requester, responder = device.pair(psn=100, min_rnr_timer=0)
+    requester.transfer(WRITE)
+    requester.post_recv(3)
+    requester.post(SEND, 2)
+    usual = {"peer": responder.qpn, "next": 103, "acked": 100, "hw": 3, "sw": 3, "receives": 3}
+    assert dumped(requester) == usual
+    for switch, changes in {
+        "rewind": {"next": 101, "hw": 1},
+        "hw_counts_acked": {"hw": 1},
+        "acked_is_next": {"acked": 101},
+        "sw_rq_lags": {"receives": 0},
+    }.items():
+        with mlx5.switches(**{switch: 1}):
+            assert dumped(requester) == usual | changes, switch
+    assert dumped(responder)["acked"] == 99
+    with mlx5.switches(qpc_shift=8, acked_starts_at_zero=1):
+        assert dumped(requester, shift=8) == usual
+        assert dumped(responder, shift=8)["acked"] == 0
 
 
 def test_a_command_fails(device):

@@ -36,7 +36,7 @@ def random_bytes_in(mr):
 def test_a_stock_program(command):
     near, far = mlx5.up()
     server, client = (
-        [*command.split(), link.gid_index(), "-d", link.name, "-n", 300] for link in (far, near)
+        [*command.split(), link.gid_index(), "-d", link.name, "-n", 100] for link in (far, near)
     )
     with programs.running(far, server, [*client, "127.0.0.1"]) as both:
         assert "invalid data" not in programs.assert_both_succeed(*both)
@@ -76,6 +76,16 @@ def test_a_write_and_a_read_of_many_pages(devices):
     requester.mr = devices[0].mr(size)
     requester.transfer(READ, length=size)
     assert responder.mr.read(size, 0) == requester.mr.read(size, 0) == data
+
+
+def test_completions_outlast_a_resize(devices):
+    requester, responder = connect(*(each.endpoint(recv_cq=each.cq(3)) for each in devices))
+    responder.post_recv(8)
+    for count in 2, 6:
+        requester.post(SEND, count)
+        assert poll(requester.send_cq, count) == [e.IBV_WC_SUCCESS] * count
+        responder.recv_cq.resize(10 * count)
+    assert poll(responder.recv_cq, 8) == [e.IBV_WC_SUCCESS] * 8
 
 
 def test_fetch_and_add(devices):

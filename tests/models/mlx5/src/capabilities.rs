@@ -56,6 +56,7 @@ impl Nic {
                 ud: 1,
                 atomic: 1,
                 cqe_version: 1,
+                cq_resize: 1,
                 debug: 1,
                 qpc_extension: self.controls.no_qpc_ext == 0,
                 qp_error_syndrome: self.controls.no_qpc_ext == 0,

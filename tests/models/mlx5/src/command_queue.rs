@@ -14,8 +14,17 @@ const LONGEST_ANSWER: usize = 8192;
 
 impl Nic {
     pub fn run_commands(&mut self, slots: u32) {
-        for slot in (0..32).filter(|slot| slots >> slot & 1 != 0) {
-            self.run_command(slot);
+        for slot in (0..32).filter(|slot| slots & (1 << slot) != 0) {
+            self.run_command(slot, false);
+        }
+    }
+
+    /// Answers the commands that hang. If they can have timed out, they fail: the driver has then
+    /// freed their blocks, and only the answer to a failed command needs none.
+    pub fn release_commands(&mut self) {
+        let slots = std::mem::take(&mut self.firmware.held_slots);
+        for slot in (0..32).filter(|slot| slots & (1 << slot) != 0) {
+            self.run_command(slot, self.controls.command_timeout_ms != 0);
         }
     }
 
@@ -28,7 +37,7 @@ impl Nic {
             .collect()
     }
 
-    fn run_command(&mut self, slot: u32) {
+    fn run_command(&mut self, slot: u32, must_fail: bool) {
         let address = self.firmware.command_queue + u64::from(slot) * 64;
         let mut entry: [u8; 64] = self.memory.read(address, 64).try_into().unwrap();
         let (in_length, out_length) = (entry.be(4, 4) as usize, entry.be(56, 4) as usize);
@@ -47,7 +56,7 @@ impl Nic {
         // The driver polls for the command that makes its EQ, and for the one that destroys it.
         let had_eq = self.eq_for(events::COMMAND).is_some();
         let mut output = vec![0; out_length.max(LONGEST_ANSWER)];
-        let outcome = match opcode == self.controls.fail {
+        let outcome = match must_fail || opcode == self.controls.fail {
             true => Err(INTERNAL_ERROR),
             false => self.execute(opcode, &input, &mut output),
         };
@@ -58,7 +67,7 @@ impl Nic {
             }
         );
 
-        let blocks = self.blocks(entry.be(48, 8), out_length);
+        let blocks = self.blocks(entry.be(48, 8), outcome.map_or(0, |()| out_length));
         for (block, bytes) in blocks.into_iter().zip(output[INLINE..].chunks(BLOCK)) {
             self.memory.write(block, bytes);
         }

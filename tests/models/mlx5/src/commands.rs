@@ -80,6 +80,7 @@ impl Nic {
                 let gid = input.part(field!(set_roce_address_in.roce_address.source_l3_address));
                 self.firmware.gids.insert(index, gid.try_into().unwrap());
             }
+            MODIFY_CQ => return self.resize_cq(number, input),
             ACCESS_REG => self.access_register(input, output),
             QUERY_Q_COUNTER => {
                 let wanted = input.get32(field!(query_q_counter_in.counter_set_id));
@@ -110,6 +111,8 @@ impl Nic {
             | NOP
             | QUERY_PAGES
             | QUERY_ADAPTER
+            | MAD_IFC
+            | MANAGE_PAGES
             | MODIFY_NIC_VPORT_CONTEXT
             | QUERY_VPORT_STATE
             | QUERY_VPORT_COUNTER

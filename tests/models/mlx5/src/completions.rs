@@ -2,6 +2,7 @@
 
 //! Completion queues. An entry is `struct mlx5_cqe64`, or `struct mlx5_err_cqe`.
 
+use crate::commands::{Outcome, BAD_RESOURCE};
 use crate::events;
 use crate::ifc::Layout;
 use crate::memory::{Memory, Pages};
@@ -10,6 +11,7 @@ use crate::qp::{Qp, ERR};
 use crate::rings::{Receive, Request};
 
 const STATUS_OVERFLOW: u32 = 9;
+const RESIZED: u8 = 5;
 
 pub struct Cq {
     context: Vec<u8>,
@@ -157,12 +159,29 @@ impl Nic {
         true
     }
 
+    /// The old ring ends with an entry that says so. No other change to a CQ is on offer.
+    pub fn resize_cq(&mut self, cqn: u32, input: &[u8]) -> Outcome {
+        self.push(cqn, Cqe::new(RESIZED, 0, 0));
+        let cq = self.firmware.cqs.get_mut(&cqn).ok_or(BAD_RESOURCE)?;
+        // MODIFY_CQ has the context and the pages where CREATE_CQ has them.
+        let resized = Cq::new(input);
+        for field in [
+            field!(cqc.log_cq_size),
+            field!(cqc.log_page_size),
+            field!(cqc.page_offset),
+        ] {
+            cq.context.set(field, resized.context.get64(field));
+        }
+        cq.pages = resized.pages;
+        Ok(())
+    }
+
     /// `request` has the consumer index, and above it whether only solicited completions count.
     pub fn arm_cq(&mut self, cqn: u32, request: u32) {
         let Some(cq) = self.firmware.cqs.get_mut(&cqn) else {
             return;
         };
-        if request >> 24 & 1 != 0 {
+        if request & (1 << 24) != 0 {
             cq.armed = Some(Arming::Solicited);
         } else if request & 0xff_ffff == cq.produced {
             cq.armed = Some(Arming::Any);

@@ -61,8 +61,7 @@ impl Nic {
             (_, &[value]) => {
                 let before = std::mem::replace(self.controls.switch(name)?, value);
                 if name == "hang" && self.controls.dead == 0 {
-                    let held = std::mem::take(&mut self.firmware.held_slots);
-                    self.run_commands(held);
+                    self.release_commands();
                 }
                 Some(before)
             }

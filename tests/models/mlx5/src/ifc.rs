@@ -87,14 +87,14 @@ impl Layout for [u8] {
     fn get64(&self, field: Field) -> u64 {
         let bits = field.offset..field.offset + field.width;
         bits.fold(0, |value, bit| {
-            value << 1 | u64::from(self[bit / 8] >> (7 - bit % 8) & 1)
+            (value << 1) | u64::from((self[bit / 8] >> (7 - bit % 8)) & 1)
         })
     }
 
     fn set(&mut self, field: Field, mut value: u64) {
         for bit in (field.offset..field.offset + field.width).rev() {
             let shift = 7 - bit % 8;
-            self[bit / 8] = self[bit / 8] & !(1 << shift) | (value as u8 & 1) << shift;
+            self[bit / 8] = self[bit / 8] & !(1 << shift) | ((value as u8 & 1) << shift);
             value >>= 1;
         }
     }

@@ -55,7 +55,7 @@ impl Nic {
             (PCI_COMMAND, 0x0010_0000 | u32::from(self.pci_command)),
             (0x08, 0x0200_0000),
             (0x34, 0x40),
-            (0x40, (VECTORS as u32 - 1) << 16 | 0x11),
+            (0x40, ((VECTORS as u32 - 1) << 16) | 0x11),
             (0x44, MSIX_TABLE as u32),
             (0x48, MSIX_TABLE as u32 | 0x800),
             (CONTROL_ANSWER, self.controls.answer),
@@ -70,7 +70,7 @@ impl Nic {
         match offset {
             _ if self.controls.dead != 0 => u32::MAX,
             // The firmware is 16.35, and has revision 5 of the command interface.
-            0x00 => 35 << 16 | 16,
+            0x00 => (35 << 16) | 16,
             0x04 => 5 << 16,
             // The command queue has 32 slots of 64 bytes.
             0x14 => 0x56,

@@ -145,7 +145,7 @@ impl Qp {
             let path = field!(qpc.primary_address_path);
             self.context.put(path, given.part(path));
         }
-        let optional = OPTIONAL.iter().filter(|(bit, _)| mask >> bit & 1 != 0);
+        let optional = OPTIONAL.iter().filter(|(bit, _)| mask & (1 << bit) != 0);
         for field in required.iter().chain(optional.map(|(_, field)| field)) {
             self.context.set(*field, given.get64(*field));
         }

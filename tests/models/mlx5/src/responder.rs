@@ -177,7 +177,7 @@ impl Nic {
         };
         let mut cqe = Cqe::of_receive(&receive, opcode, bytes.len());
         cqe.solicited = request.solicited;
-        cqe.bytes[0x18] = u8::from(qp.is_datagram()) << 4 | header_type;
+        cqe.bytes[0x18] = (u8::from(qp.is_datagram()) << 4) | header_type;
         cqe.bytes.set_be(0x19, 3, message.source_qpn.into());
         // QP 1 gets the P_Key in place of immediate data.
         let immediate = if qp.service() == QP1 {

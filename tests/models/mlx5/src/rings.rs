@@ -79,7 +79,7 @@ impl Request {
                 gid: vector[32..].try_into().ok()?,
                 qpn: vector.be(9, 3) as u32,
                 qkey: vector.be(0, 4) as u32,
-                source_index: vector.be(28, 4) as u32 >> 20 & 0xff,
+                source_index: (vector.be(28, 2) as u32 >> 4) & 0xff,
             });
         }
         if request.fetches() || matches!(request.opcode, WRITE | WRITE_IMM) {

@@ -28,7 +28,7 @@ const PCI_ERROR: u64 = 3;
 fn le(bytes: &[u8], at: usize, length: usize) -> u64 {
     bytes[at..at + length]
         .iter()
-        .rfold(0, |value, byte| value << 8 | u64::from(*byte))
+        .rfold(0, |value, byte| (value << 8) | u64::from(*byte))
 }
 
 fn words(values: &[u64]) -> Vec<u8> {
