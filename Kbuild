@@ -17,6 +17,14 @@ else ifdef need-modorder
 $(info rdma_dfx: building without the hns backend, as this kernel has no hns driver)
 endif
 
+MLX5 ?= $(CONFIG_MLX5_INFINIBAND)
+ifneq ($(filter y m,$(MLX5)),)
+ccflags-y += -DRDMA_DFX_MLX5
+rustflags-y += --cfg mlx5
+else ifdef need-modorder
+$(info rdma_dfx: building without the mlx5 backend, as this kernel has no mlx5_ib)
+endif
+
 bindings := $(obj)/rust/sys/generated.rs
 export RDMA_DFX_BINDINGS := $(abspath $(bindings))
 targets += rust/sys/generated.rs
@@ -50,9 +58,10 @@ CFLAGS_REMOVE_$(layouts) := -gsplit-dwarf -femit-struct-debug-baseonly
 quiet_cmd_check_layouts = LAYOUTS $@
       cmd_check_layouts = $(PYTHON3) -B $(src)/scripts/module/check-layouts $< --bindings $(bindings) \
 	--vmlinux $(wildcard $(VMLINUX)) --core $(CORE_KO) --driver rxe $(RXE_KO) \
-	$(if $(filter -DRDMA_DFX_HNS,$(ccflags-y)),--driver hns $(HNS_KO)) >$@
+	$(if $(filter -DRDMA_DFX_HNS,$(ccflags-y)),--driver hns $(HNS_KO)) \
+	$(if $(filter -DRDMA_DFX_MLX5,$(ccflags-y)),--driver mlx5 $(MLX5_KO)) >$@
 
-$(build-ids): $(obj)/$(layouts) $(bindings) $(CORE_KO) $(RXE_KO) $(HNS_KO) \
+$(build-ids): $(obj)/$(layouts) $(bindings) $(CORE_KO) $(RXE_KO) $(HNS_KO) $(MLX5_KO) \
 		$(wildcard $(VMLINUX)) FORCE
 	$(call if_changed,check_layouts)
 
@@ -60,6 +69,7 @@ build-id = $(shell sed -n 's/^$(1) //p' $(build-ids))
 $(obj)/rust/rdma_dfx.o: $(build-ids)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_RXE_BUILD_ID = $(call build-id,rxe)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_HNS_BUILD_ID = $(call build-id,hns)
+$(obj)/rust/rdma_dfx.o: private export RDMA_DFX_MLX5_BUILD_ID = $(call build-id,mlx5)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_CORE_BUILD_ID = $(call build-id,ib_core)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_UVERBS_BUILD_ID = $(call build-id,ib_uverbs)
 $(obj)/rust/rdma_dfx.o: private export RDMA_DFX_IB_CM_BUILD_ID = $(call build-id,ib_cm)

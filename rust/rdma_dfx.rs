@@ -43,6 +43,8 @@ static DRIVERS: &[Served] = &[
     Served::by::<Monitor<drivers::rxe::state::RxeBackend>>(),
     #[cfg(hns)]
     Served::by::<Monitor<drivers::hns::state::HnsBackend>>(),
+    #[cfg(mlx5)]
+    Served::by::<Monitor<drivers::mlx5::state::Mlx5Backend>>(),
     Served::by::<Monitor<drivers::generic::state::GenericBackend>>(),
 ];
 

@@ -53,9 +53,10 @@ pub(super) unsafe fn attach<O: Observer>(
     verbs::list::hook_ends::<O>(&mut ends);
 
     if let Some(probes) = O::probes(options) {
+        let return_probes = [foreign_probes::return_probes::<O>(), O::RETURN_PROBES];
         // SAFETY: `detach` puts them, and so does the one failure that can follow. The table's
         // handlers fit its functions.
-        unsafe { driver_probes::get::<O::Driver>(probes, foreign_probes::return_probes::<O>()) }?;
+        unsafe { driver_probes::get::<O::Driver>(probes, return_probes) }?;
     }
     let shared: Arc<dyn AnyAttachment> = attachment.clone();
     // SAFETY: It was made for this device, and the contract covers its removal.

@@ -32,7 +32,11 @@ impl Served {
             module: O::Driver::MODULE,
             is_generic: driver::is_generic::<O::Driver>(),
             is_foreign: O::Driver::IS_FOREIGN,
-            claims: driver::claims_to_be::<O::Driver>,
+            // The generic driver can stand in for a foreign one of another build.
+            claims: match O::Driver::IS_FOREIGN {
+                true => |device| driver::identify::<O::Driver>(device).is_ok(),
+                false => driver::claims_to_be::<O::Driver>,
+            },
             attach: install::attach::<O>,
         }
     }

@@ -2,13 +2,17 @@
 
 //! What a driver can find out about a failure, and the one place where that is judged.
 
+#[cfg(any(hns, not(MODULE)))]
+use super::hns::entries::Completion;
+#[cfg(any(mlx5, not(MODULE)))]
+use super::mlx5::completion::ErrorCompletion;
+#[cfg(any(hns, mlx5, not(MODULE)))]
+use super::verbs::WorkRequest;
 use super::{
     cause::{Cause, DeviceCodes, QpEvent, Verdict},
     rejection::Rejection,
     request::FailedRequest,
 };
-#[cfg(any(hns, not(MODULE)))]
-use super::{hns::entries::Completion, verbs::WorkRequest};
 
 /// An asynchronous event with which a device says that it has failed a QP.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +60,9 @@ pub enum Evidence<'a> {
     /// hip08 or hip09 wrote a completion for this request.
     #[cfg(any(hns, not(MODULE)))]
     HnsCompletion(Completion, Option<WorkRequest>),
+    /// An mlx5 device did.
+    #[cfg(any(mlx5, not(MODULE)))]
+    Mlx5Completion(ErrorCompletion, Option<WorkRequest>),
     Request(FailedRequest),
     Rejection(Rejection<'a>),
 }
@@ -75,6 +82,8 @@ impl Evidence<'_> {
             }
             #[cfg(any(hns, not(MODULE)))]
             Self::HnsCompletion(completion, request) => return Some(completion.verdict(*request)),
+            #[cfg(any(mlx5, not(MODULE)))]
+            Self::Mlx5Completion(completion, request) => return completion.verdict(*request),
             Self::Nothing => Cause::Unknown,
             Self::OwnerAsked => Cause::Modify,
             Self::LinkDown => Cause::LinkDown,

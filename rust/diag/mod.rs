@@ -25,6 +25,8 @@ pub mod listener;
 pub mod mad;
 #[cfg(not(MODULE))]
 pub mod manual;
+#[cfg(any(mlx5, not(MODULE)))]
+pub mod mlx5;
 pub mod mr_settings;
 pub mod netlink;
 pub mod quoting;

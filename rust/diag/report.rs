@@ -74,9 +74,9 @@ report! {
     /// log2 of that ring's size.
     rq_shift: u32 = ATTRIBUTE => [Rxe, Hns],
     /// The device's numbers for its send and receive CQ, as in their `cqn` and the events.
-    tx_cqn: u32 = ATTRIBUTE.at(24) => [Rxe, Hns],
+    tx_cqn: u32 = ATTRIBUTE.at(24) => [Rxe, Hns, Mlx5],
     /// Likewise.
-    rx_cqn: u32 = ATTRIBUTE.at(28) => [Rxe, Hns],
+    rx_cqn: u32 = ATTRIBUTE.at(28) => [Rxe, Hns, Mlx5],
     /// 1 if it receives through an SRQ.
     srq_en: u32 = ATTRIBUTE => [All],
     /// The device's number for that SRQ.
@@ -118,11 +118,11 @@ report! {
     /// Likewise.
     dgid: Gid = ATTRIBUTE.at(100).when(PATH) => [All],
     /// The peer's LID. Only InfiniBand has it, and there `dgid` needs a global route.
-    dlid: u32 = ATTRIBUTE => [Other],
+    dlid: u32 = ATTRIBUTE => [Mlx5, Other],
     /// The packet sequence number (PSN) that it expects next from the peer.
-    resp_psn: u32 = ATTRIBUTE.at(76).when(PATH) => [Rxe, Hns],
+    resp_psn: u32 = ATTRIBUTE.at(76).when(PATH) => [Rxe, Hns, Mlx5],
     /// The PSN of its next request packet.
-    req_psn: u32 = ATTRIBUTE.at(116).when(REQ_PSN) => [Rxe, Hns],
+    req_psn: u32 = ATTRIBUTE.at(116).when(REQ_PSN) => [Rxe, Hns, Mlx5],
     /// The oldest PSN that is not acknowledged, or else `req_psn`.
     unacked_psn: u32 = ATTRIBUTE.at(120).when(RETRIES) => [Rxe, Hns],
     /// An ACK is overdue after 4.096 µs × 2^value. 0 is never, [except perhaps on
@@ -133,9 +133,9 @@ report! {
     /// Likewise.
     rnr_cnt: u32 = ATTRIBUTE.at(132).when(RETRIES) => [Rxe, Hns],
     /// The `retry_cnt` and `rnr_retry` that its owner set.
-    retry_limit: u32 = ATTRIBUTE => [Hns, Other],
+    retry_limit: u32 = ATTRIBUTE => [Hns, Mlx5, Other],
     /// Likewise.
-    rnr_limit: u32 = ATTRIBUTE => [Hns, Other],
+    rnr_limit: u32 = ATTRIBUTE => [Hns, Mlx5, Other],
     /// [Why it failed](words.md#why-a-qp-failed). Flushes never replace the first cause, and RESET
     /// clears it.
     err_cause: Cause = ATTRIBUTE.at(136).when(CAUSE) => [All],
@@ -161,9 +161,9 @@ report! {
     idle_ms: u64 = ATTRIBUTE.at(144).when(TRAFFIC) => [RxePackets],
     /// The [request that is held up or has failed](#the-request-at-fault), like `RDMA_WRITE` or
     /// `RECV`.
-    wr_opcode: WrOpcode = ATTRIBUTE.at(376).when(WR) => [Rxe, Hns],
+    wr_opcode: WrOpcode = ATTRIBUTE.at(376).when(WR) => [Rxe, Hns, Mlx5],
     /// The bytes in that request's scatter list.
-    wr_len: u64 = ATTRIBUTE.at(280).when(WR) => [Rxe, Hns],
+    wr_len: u64 = ATTRIBUTE.at(280).when(WR) => [Rxe, Hns, Mlx5],
     /// That request's `wr_id`. Kernel QPs have none.
     wr_id: Hex<u64> = ATTRIBUTE.at(288).when(WR_ID) => [Rxe],
     /// Milliseconds since the last packet from the peer, if one was seen since RESET.

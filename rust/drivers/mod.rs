@@ -7,4 +7,6 @@
 pub(crate) mod generic;
 #[cfg(hns)]
 pub(crate) mod hns;
+#[cfg(mlx5)]
+pub(crate) mod mlx5;
 pub(crate) mod rxe;

@@ -87,6 +87,7 @@ pub(super) fn owner<B: Backend>(
             }
         }
         Owner::Context(context) => {
+            B::describe_context(context, &mut |name, value| out.put(name, value));
             if let Some(totals) = monitor.censuses.of_context::<B>(context, dump_began) {
                 out.number("qps", totals.qps);
                 let Buffers { send, receive, sge } = totals.qp_buffers;

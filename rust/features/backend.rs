@@ -10,8 +10,11 @@ use crate::diag::{
     column::Gid, counts::Sight, evidence::Evidence, record::Record, refusal::sizes::QpSize,
     value::Put, verbs::QpState, wait::SendQueue,
 };
-use crate::ib::{cq::Cq, device::Registered, driver::Driver, modify::Modification, qp::Qp};
-use crate::probe::group::ProbeChoice;
+use crate::ib::{
+    context::Contexts, cq::Cq, device::Registered, driver::Driver, modify::Modification, qp::Qp,
+    restrack::Listed,
+};
+use crate::probe::{group::ProbeChoice, on_return::ReturnProbe};
 use crate::tables::{
     observer::{Counters, Dumped, Options, Parting},
     qps::QpTable,
@@ -40,14 +43,20 @@ pub(crate) struct Peer {
 /// Gathers evidence from one device. Judging and showing it is done elsewhere.
 ///
 /// Methods may run at once on several CPUs, even for one object. Only [`Backend::track`],
-/// [`Backend::recall`], [`Backend::parting`], [`Backend::counters`] and, unless the driver is
-/// foreign, [`Backend::describe`] may sleep. A backend is dropped in softirq context.
+/// [`Backend::recall`], [`Backend::parting`], [`Backend::queried`], [`Backend::counters`] and, unless
+/// the driver is foreign, [`Backend::describe`] may sleep. A backend is dropped in softirq context.
 pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// The driver whose devices it serves.
     type Driver: Driver;
 
     /// What it tracks for each QP, beyond counts and the failure.
     type Tracking: Send + Sync + 'static;
+
+    /// The functions of the driver whose results it needs.
+    const RETURN_PROBES: &'static [ReturnProbe] = &[];
+
+    /// Whether it needs [`Backend::queried`].
+    const FOLLOWS_QUERIES: bool = false;
 
     /// The static that holds the watches of this driver's QPs.
     fn qps() -> &'static QpTable<Self::Driver, QpWatch<Self::Tracking>>;
@@ -72,6 +81,9 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     /// The last chance to find a failure that no probe has seen.
     fn parting(&self, _: Registered<'_, Self::Driver>, _: Qp<'_, Self::Driver>, _: Parting) {}
 
+    /// A `query_qp` has succeeded. A dump makes one for each QP, before it asks for attributes.
+    fn queried(&self, _qp: Qp<'_, Self::Driver>) {}
+
     /// The other end of a QP.
     fn peer(qp: Qp<'_, Self::Driver>, tracking: &Self::Tracking) -> Peer;
 
@@ -88,6 +100,15 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
 
     /// A foreign driver has told the core a QP's state.
     fn state_shown(_tracking: &Self::Tracking, _state: QpState) {}
+
+    /// A foreign driver has raised an event which says that a QP has failed.
+    fn failed_by_event(
+        _qp: Qp<'_, Self::Driver>,
+        _watch: &QpWatch<Self::Tracking>,
+        _event: Evidence<'_>,
+        _rcu: Rcu<'_>,
+    ) {
+    }
 
     /// Whether a QP can do something that no probe sees, and so needs [`Backend::catch_up`].
     fn may_lag(_tracking: &Self::Tracking) -> bool {
@@ -120,6 +141,9 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
 
     /// Puts those of a QP's attributes that stay when [`Backend::describe`] has failed.
     fn describe_from_memory(&self, _qp: Qp<'_, Self::Driver>, _put: Put<'_>) {}
+
+    /// Puts those of a context's attributes that only this driver has.
+    fn describe_context(_context: Listed<'_, Contexts, Self::Driver>, _put: Put<'_>) {}
 
     /// An object's raw record. It is asked for only where the driver has no raw dump of its own.
     fn record(&self, _object: Dumped<'_, Self::Driver>) -> Option<Record> {

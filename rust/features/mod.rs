@@ -8,7 +8,9 @@
 mod attributes;
 pub(crate) mod backend;
 pub(crate) mod drops;
+mod events;
 pub(crate) mod failure;
+pub(crate) mod foreign;
 pub(crate) mod history;
 mod lifecycle;
 pub(crate) mod monitor;

@@ -5,7 +5,7 @@
 use kernel::prelude::*;
 
 use super::{
-    attributes, backend::Backend, failure, history::closings, lifecycle, monitor::Monitor,
+    attributes, backend::Backend, events, failure, history::closings, lifecycle, monitor::Monitor,
     qp_faults, watch::QpWatch,
 };
 use crate::base::rcu::Rcu;
@@ -25,7 +25,7 @@ use crate::ib::{
     qp::Qp,
     reply::RawReply,
 };
-use crate::probe::group::ProbeChoice;
+use crate::probe::{group::ProbeChoice, on_return::ReturnProbe};
 use crate::tables::{
     observer::{Counters, Dumped, Observer, Options, Owner, Parting, Verb},
     qps::{DeviceQps, QpTable},
@@ -34,6 +34,9 @@ use crate::tables::{
 impl<B: Backend> Observer for Monitor<B> {
     type Driver = B::Driver;
     type Watch = QpWatch<B::Tracking>;
+
+    const RETURN_PROBES: &'static [ReturnProbe] = B::RETURN_PROBES;
+    const FOLLOWS_QUERIES: bool = B::FOLLOWS_QUERIES;
 
     fn qps() -> &'static QpTable<B::Driver, Self::Watch> {
         B::qps()
@@ -100,6 +103,17 @@ impl<B: Backend> Observer for Monitor<B> {
         }
         if how == Parting::Destroy {
             lifecycle::destroying::<B>(qp);
+        }
+    }
+
+    fn queried(&self, qp: Qp<'_, B::Driver>) {
+        self.backend.queried(qp);
+    }
+
+    fn qp_event(&self, qp: Qp<'_, B::Driver>, event: u32, rcu: Rcu<'_>) {
+        let evidence = events::evidence(qp.device().driver_id(), event);
+        if let Some((watch, evidence)) = B::qps().get(qp.address(), rcu).zip(evidence) {
+            B::failed_by_event(qp, watch, evidence, rcu);
         }
     }
 

@@ -160,7 +160,10 @@ impl<T> QpWatch<T> {
     }
 
     /// The device's own numbers for the QP's failure.
-    #[cfg_attr(not(hns), expect(dead_code, reason = "only hardware has these"))]
+    #[cfg_attr(
+        not(any(hns, mlx5)),
+        expect(dead_code, reason = "only hardware has these")
+    )]
     pub(crate) fn device_codes(&self) -> Option<DeviceCodes> {
         self.failure().and_then(|failure| failure.verdict.codes)
     }

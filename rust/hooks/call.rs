@@ -21,7 +21,7 @@ use crate::diag::{
 };
 use crate::ib::{
     device::{Device, Registered},
-    driver::is_generic,
+    driver::Driver,
     qp::Qp,
     requests::errno,
     restrack::user_of,
@@ -106,9 +106,9 @@ impl<O: Observer> Call<'_, O> {
         }
     }
 
-    /// Keeps or forgets what the MR at this address was registered with, if its driver is generic.
+    /// Keeps or forgets what the MR at this address was registered with, if its driver is foreign.
     pub(super) fn keep_mr_settings(&self, address: usize, settings: Option<MrSettings>) {
-        if let Some(attachment) = self.attachment().filter(|_| is_generic::<O::Driver>()) {
+        if let Some(attachment) = self.attachment().filter(|_| O::Driver::IS_FOREIGN) {
             attachment.mrs.set(address, settings);
         }
     }

@@ -31,6 +31,23 @@ pub(crate) unsafe fn context_id(uobject: *const sys::ib_uobject) -> Option<u32> 
 impl<D: Brand> Listed<'_, Contexts, D> {
     /// Visits the address of each object that has a handle here. Nothing keeps those alive.
     pub(crate) fn for_each_object(self, mut visit: impl FnMut(usize, Rcu<'_>)) {
+        self.for_each_handle(|uobject, rcu| visit(read!(uobject, object).addr(), rcu));
+    }
+
+    /// How many handles it has for objects of one of uverbs' types, which may be a driver's own.
+    #[cfg(mlx5)]
+    pub(crate) fn count_handles(self, wanted: u32) -> u64 {
+        let mut count = 0;
+        self.for_each_handle(|uobject, _| {
+            // SAFETY: A uobject has its type before it has a handle. The types live as long as
+            // uverbs' device, which the context's file holds.
+            let kind = unsafe { Live::new(read!(uobject, uapi_object)) };
+            count += u64::from(read!(kind, id) == wanted);
+        });
+        count
+    }
+
+    fn for_each_handle(self, mut visit: impl FnMut(Live<'_, sys::ib_uobject>, Rcu<'_>)) {
         // SAFETY: A context has its file from before it is listed, and the file outlives it.
         let file = unsafe { Live::new(read!(Live::new(self.as_ptr()), ufile)) };
         let handles = part!(file, idr).as_ptr().cast();
@@ -41,7 +58,7 @@ impl<D: Brand> Listed<'_, Contexts, D> {
                 let found = xa_find(handles, &mut handle, usize::MAX, XA_PRESENT);
                 Live::<sys::ib_uobject>::nullable(found.cast())
             }?;
-            visit(read!(uobject, object).addr(), rcu);
+            visit(uobject, rcu);
             handle = handle.wrapping_add(1);
             Some(())
         };

@@ -26,4 +26,6 @@ pub(crate) mod restrack;
 pub(crate) mod srq;
 pub(crate) mod table;
 pub(crate) mod trace;
+#[cfg(any(hns, mlx5))]
+pub(crate) mod umem;
 pub(crate) mod uverbs;

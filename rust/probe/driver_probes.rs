@@ -20,7 +20,7 @@ pub(crate) struct ProbedDriver {
     driver: TypeId,
     devices: usize,
     _probes: ProbeGroup,
-    _return_probes: ReturnProbes,
+    _return_probes: [ReturnProbes; 2],
 }
 
 kernel::sync::global_lock! {
@@ -34,10 +34,10 @@ kernel::sync::global_lock! {
 /// # Safety
 ///
 /// After a success, [`put`] must follow before that device or our module goes. The handlers of
-/// `return_probes` must be sound for their functions.
+/// the return probes must be sound for their functions.
 pub(crate) unsafe fn get<D: Driver>(
     probes: ProbeChoice,
-    return_probes: &'static [ReturnProbe],
+    [in_core, in_driver]: [&'static [ReturnProbe]; 2],
 ) -> Result<(), AttachError> {
     let driver = TypeId::of::<D>();
     let mut all = PROBED.lock();
@@ -50,7 +50,7 @@ pub(crate) unsafe fn get<D: Driver>(
             // SAFETY: `put` drops them with the last device, which its driver outlives.
             _probes: unsafe { probes.set() }?,
             // SAFETY: Likewise, and by the contract.
-            _return_probes: unsafe { ReturnProbes::set(return_probes) }?,
+            _return_probes: unsafe { [ReturnProbes::set(in_core)?, ReturnProbes::set(in_driver)?] },
         };
         all.push(probed, GFP_KERNEL)?;
     }

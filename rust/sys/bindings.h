@@ -17,6 +17,7 @@
 #include <trace/events/rdma_dfx.h>
 
 #include "drivers/infiniband/core/cma_priv.h"
+#include "drivers/infiniband/core/rdma_core.h"
 #include "drivers/infiniband/core/restrack.h"
 #include "drivers/infiniband/core/uverbs.h"
 #include "drivers/infiniband/sw/rxe/rxe.h"
@@ -24,6 +25,10 @@
 
 #ifdef RDMA_DFX_HNS
 #include "hns.h"
+#endif
+
+#ifdef RDMA_DFX_MLX5
+#include "mlx5.h"
 #endif
 
 #include "helpers.h"

@@ -54,7 +54,7 @@ pub(crate) struct Attachment<O: Observer> {
     pub(crate) owners: DeviceOwners,
     #[pin]
     pub(crate) events: DeviceEvents,
-    /// It stays empty unless the driver is generic.
+    /// It stays empty unless the driver is foreign.
     #[pin]
     pub(crate) mrs: DeviceMrs,
     /// The limits for which the driver refuses a verb.
@@ -98,7 +98,7 @@ impl<O: Observer> Attachment<O> {
         }
     }
 
-    /// What a process's MR on a generic device was registered with, as far as that is known.
+    /// What a process's MR on a foreign driver's device was registered with, as far as that is known.
     pub(crate) fn mr_settings(&self, mr: Mr<'_, O::Driver>) -> MrSettings {
         self.mrs
             .get(mr.address())

@@ -9,5 +9,6 @@ pub(crate) mod cqs;
 pub(crate) mod mrs;
 pub(crate) mod observer;
 pub(crate) mod owners;
+pub(crate) mod qp_events;
 pub(crate) mod qps;
 pub(crate) mod rejects;

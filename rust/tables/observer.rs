@@ -28,7 +28,7 @@ use crate::ib::{
     restrack::Listed,
     srq::Srqs,
 };
-use crate::probe::group::ProbeChoice;
+use crate::probe::{group::ProbeChoice, on_return::ReturnProbe};
 
 /// The devices that get the generic driver.
 #[derive(Clone, Copy)]
@@ -121,6 +121,12 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     /// What it keeps for each QP.
     type Watch: Watch;
 
+    /// The functions of the driver whose results it needs.
+    const RETURN_PROBES: &'static [ReturnProbe];
+
+    /// Whether it needs [`Observer::queried`].
+    const FOLLOWS_QUERIES: bool;
+
     /// Where those are kept.
     fn qps() -> &'static QpTable<Self::Driver, Self::Watch>;
 
@@ -159,6 +165,12 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
 
     /// A QP is about to be moved to ERR or RESET, or destroyed. This is the last look at its work.
     fn parting(&self, device: Registered<'_, Self::Driver>, qp: Qp<'_, Self::Driver>, how: Parting);
+
+    /// A `query_qp` has succeeded.
+    fn queried(&self, qp: Qp<'_, Self::Driver>);
+
+    /// A foreign driver has raised an `enum ib_event_type` about a QP. This must not sleep.
+    fn qp_event(&self, qp: Qp<'_, Self::Driver>, event: u32, rcu: Rcu<'_>);
 
     /// A `modify_qp` has returned. This must not sleep.
     fn modify_returned(&self, qp: Qp<'_, Self::Driver>, change: &Modification, result: Result);

@@ -10,6 +10,7 @@ pub enum Devices {
     /// rxe, while the probes on its packet path are on.
     RxePackets,
     Hns,
+    Mlx5,
     /// Those that get the generic driver.
     Other,
 }

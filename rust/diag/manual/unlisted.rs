@@ -2,7 +2,7 @@
 
 //! The attributes and counters that have no row in `report.rs` or `counts.rs`.
 //!
-//! The module puts these by name, from the core's objects or from hns's contexts.
+//! The module puts these by name, from the core's objects or from the hardware's contexts.
 //! `tests/guest/docs` checks that it puts exactly these, with these types.
 
 use super::note::{notes, Note};
@@ -13,17 +13,18 @@ pub const QP: &[Note] = notes! {
     /// had it open longest.
     ctxn: Number => [All],
     /// KiB in all of its rings, in the send ring and in the receive ring, in whole pages.
-    qp_buf_sz sq_buf_sz rq_buf_sz: Number => [Rxe, Hns],
+    qp_buf_sz sq_buf_sz rq_buf_sz: Number => [Rxe, Hns, Mlx5],
     /// KiB for scatter entries that do not fit the send ring; part of `qp_buf_sz`.
     sge_buf_sz: Number => [Hns],
     /// The errno of a [failed query](hns.md#failed-queries).
     query_err: Number => [Hns],
     /// The hardware's status in the completion that failed it, like 21 (0x15) for the verbs' 12.
-    err_status: Number => [Hns],
-    /// That completion's SUB_STATUS, which programs get as `vendor_err`, or the event's SUB_TYPE.
-    err_substatus: Number => [Hns],
+    err_status: Number => [Hns, Mlx5],
+    /// What programs get as its `vendor_err`: SUB_STATUS, or mlx5's vendor syndrome. An event may
+    /// have one too.
+    err_substatus: Number => [Hns, Mlx5],
     /// 1 if a dump was the first to [find the failure](hns.md#why-a-qp-failed). Otherwise absent.
-    err_by_dump: Number => [Hns],
+    err_by_dump: Number => [Hns, Mlx5],
     /// hip08: the source MAC's index, the high byte of GMV_IDX.
     mac_idx: Number => [Hns],
     /// hip09: the index in the table of GIDs, MACs and VLANs.
@@ -34,6 +35,11 @@ pub const QP: &[Note] = notes! {
     sq_db_doing rq_db_doing: Number => [Hns],
     /// The requester's and the responder's error flags, for sending, receiving and resending.
     sq_tx_err sq_rx_err sq_rty_tx_err rq_tx_err rq_rx_err rq_rty_tx_err: Number => [Hns],
+    /// How far the device and software have come in each ring, modulo 2^16. The send ring counts
+    /// blocks of 64 bytes.
+    hw_sq_counter sw_sq_counter hw_rq_counter sw_rq_counter: Number => [Mlx5],
+    /// The context's [fields of these names](mlx5.md#what-rests-on-the-model).
+    last_acked_psn cur_retry_count cur_rnr_retry: Number => [Mlx5],
 };
 
 /// An MR's attributes that are not in its report.
@@ -41,7 +47,7 @@ pub const MR: &[Note] = notes! {
     /// The owning context.
     ctxn: Number => [All],
     /// 1 if it is of a dma-buf. Otherwise absent.
-    dmabuf: Number => [Other],
+    dmabuf: Number => [Mlx5, Other],
     /// The errno of a [failed query](hns.md#failed-queries).
     query_err: Number => [Hns],
     /// The context's RA_EN, R_INV_EN and L_INV_EN. The last two allow remote and local
@@ -54,7 +60,7 @@ pub const MR: &[Note] = notes! {
 /// A CQ's attributes that are not in its report.
 pub const CQ: &[Note] = notes! {
     /// KiB in its ring.
-    cq_buf_sz: Number => [Rxe, Hns],
+    cq_buf_sz: Number => [Rxe, Hns, Mlx5],
     /// The errno of a [failed query](hns.md#failed-queries).
     query_err: Number => [Hns],
 };
@@ -90,9 +96,11 @@ pub const CONTEXT: &[Note] = notes! {
     /// Its QPs.
     qps: Number => [All],
     /// KiB, summed over its QPs, and over its CQs.
-    qp_buf_sz sq_buf_sz rq_buf_sz cq_buf_sz: Number => [Rxe, Hns],
+    qp_buf_sz sq_buf_sz rq_buf_sz cq_buf_sz: Number => [Rxe, Hns, Mlx5],
     /// KiB, summed over its QPs. Absent while it has none.
     sge_buf_sz: Number => [Hns],
+    /// The objects that it has made [through DEVX](mlx5.md#devx), which nothing lists.
+    devx_objs: Number => [Mlx5],
     /// As for a PD.
     mr_bytes pinned_bytes: Count => [All],
 };

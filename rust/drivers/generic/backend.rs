@@ -2,19 +2,17 @@
 
 //! The core's answers to the questions of [`Driver`] and [`Backend`].
 
-use kernel::{page::PAGE_SIZE, prelude::*};
+use kernel::prelude::*;
 
-use super::{
-    probes::AllProbes,
-    state::{Generic, GenericBackend, Tracking, QPS},
-};
+use super::state::{Generic, GenericBackend, Tracking, QPS};
 use crate::base::rcu::Rcu;
 use crate::diag::{
-    column::Gid, counts::Sight, field::Report, mr_settings::Extent, refusal::sizes::QpSize,
-    report::QpReport, value::Put, verbs::QpState,
+    column::Gid, counts::Sight, evidence::Evidence, field::Report, mr_settings::Extent,
+    refusal::sizes::QpSize, value::Put, verbs::QpState,
 };
 use crate::features::{
     backend::{Backend, Peer},
+    failure, foreign,
     monitor::Monitor,
     overflow,
     watch::QpWatch,
@@ -28,12 +26,17 @@ use crate::ib::{
     qp::Qp,
     srq::Srq,
 };
-use crate::probe::group::ProbeChoice;
+use crate::probe::{group::ProbeChoice, on_entry::probe_list};
 use crate::tables::{
-    attachment::mr_settings_of,
     observer::{Dumped, Options},
+    qp_events::QpEvent,
     qps::QpTable,
 };
+
+probe_list! {
+    /// Every probe. None of them is on the data path.
+    struct AllProbes(QpEvent<Monitor<GenericBackend>, false>, QpEvent<Monitor<GenericBackend>, true>);
+}
 
 impl Driver for Generic {
     const MODULE: &'static str = "its driver";
@@ -49,10 +52,7 @@ impl Driver for Generic {
     }
 
     fn extent(mr: Mr<'_, Self>) -> Extent {
-        match mr.is_user_memory() {
-            true => mr_settings_of::<Monitor<GenericBackend>>(mr).extent(PAGE_SIZE as u64),
-            false => mr.extent(false),
-        }
+        foreign::extent::<GenericBackend>(mr)
     }
 
     fn qp_state(qp: Qp<'_, Self>) -> Option<QpState> {
@@ -118,40 +118,33 @@ impl Backend for GenericBackend {
         }
     }
 
+    fn failed_by_event(
+        qp: Qp<'_, Generic>,
+        watch: &QpWatch<Tracking>,
+        event: Evidence<'_>,
+        rcu: Rcu<'_>,
+    ) {
+        failure::record::<Self>(qp, watch, &event, rcu);
+        watch.tracking.set_state(QpState::Error);
+    }
+
     fn cq_overflowed(cq: Cq<'_, Generic>, rcu: Rcu<'_>) {
         overflow::record_error::<Self>(cq, rcu);
     }
 
     fn describe(&self, object: Dumped<'_, Generic>, put: Put<'_>) -> Result {
         match object {
-            Dumped::Qp(qp) => self.report(qp.object()).show(put),
-            // The kernel's own MRs may have kernel addresses, and change with each work request.
-            Dumped::Mr(mr) if mr.is_user() => {
-                mr_settings_of::<Monitor<Self>>(mr.object()).show(put)
-            }
-            Dumped::Mr(_) | Dumped::Cq(_) | Dumped::Srq(_) => {}
+            Dumped::Qp(qp) => Rcu::read(|rcu| {
+                let qp = qp.object();
+                if let Some(watch) = QPS.get(qp.address(), rcu) {
+                    let mut report = foreign::qp_report(qp, &watch.tracking.settings);
+                    watch.report(qp, self.sight(), &mut report);
+                    report.show(put);
+                }
+            }),
+            Dumped::Mr(mr) => foreign::describe_mr::<Self>(mr, put),
+            Dumped::Cq(_) | Dumped::Srq(_) => {}
         }
         Ok(())
-    }
-}
-
-impl GenericBackend {
-    fn report(&self, qp: Qp<'_, Generic>) -> QpReport {
-        let mut report = QpReport {
-            srq_en: (!qp.transport().is_xrc()).then(|| qp.srq().is_some().into()),
-            ..Default::default()
-        };
-        Rcu::read(|rcu| {
-            let Some(watch) = QPS.get(qp.address(), rcu) else {
-                return;
-            };
-            let (kept, settings) = (&watch.tracking.settings, watch.tracking.settings.get());
-            kept.report(qp.transport(), &mut report);
-            settings.report_path(&mut report);
-            let gid_index = settings.destination.and_then(|it| it.sgid_index);
-            report.vid = gid_index.and_then(|index| qp.vlan_id(index)).map(u32::from);
-            watch.report(qp, self.sight(), &mut report);
-        });
-        report
     }
 }

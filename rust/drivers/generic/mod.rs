@@ -3,6 +3,4 @@
 //! Any other driver, of which we know what passes through the RDMA core and nothing else.
 
 mod backend;
-mod events;
-mod probes;
 pub(crate) mod state;

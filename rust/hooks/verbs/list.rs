@@ -31,6 +31,9 @@ pub(crate) fn hook<O: Observer>(ops: &mut ib_device_ops) {
     hook_ends::<O>(ops);
     wrap(&mut ops.create_qp, qp::create_qp::<O>);
     wrap(&mut ops.modify_qp, qp::modify_qp::<O>);
+    if O::FOLLOWS_QUERIES {
+        wrap(&mut ops.query_qp, qp::query_qp::<O>);
+    }
     wrap(&mut ops.create_cq, queues::create_cq::<O>);
     wrap(&mut ops.create_user_cq, queues::create_user_cq::<O>);
     wrap(&mut ops.create_srq, queues::create_srq::<O>);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! New PDs and MRs of a generic driver. We know them by the core's ids, which they get only when
+//! New PDs and MRs of a foreign driver. We know them by the core's ids, which they get only when
 //! the core adds them to its resource tracker.
 
 use crate::base::live::{read, Live};
 use crate::diag::verbs::Access;
 use crate::ib::{
     device::AnyDriver,
-    driver::{is_generic, pd_name},
+    driver::pd_name,
     mr::Mrs,
     pd::{Pd, Pds},
     restrack::{Kind, Listed},
@@ -64,10 +64,6 @@ unsafe fn object<'a, O: Observer, K: Kind>(call: Succeeded<'a>) -> Option<Found<
 ///
 /// As for [`object`].
 unsafe fn listed<O: Observer>(call: Succeeded<'_>) {
-    // The hooks of the verbs have already reported what the driver itself has numbered.
-    if !is_generic::<O::Driver>() {
-        return;
-    }
     // SAFETY: By the contract.
     let (pd, mr) = unsafe { (object::<O, Pds>(call), object::<O, Mrs>(call)) };
     if let Some((pd, attachment)) = pd {

@@ -119,6 +119,26 @@ pub(super) unsafe extern "C" fn modify_qp<O: Observer>(
 /// # Safety
 ///
 /// As for [`create_qp`].
+pub(super) unsafe extern "C" fn query_qp<O: Observer>(
+    raw: *mut ib_qp,
+    attr: *mut sys::ib_qp_attr,
+    mask: c_int,
+    init: *mut sys::ib_qp_init_attr,
+) -> c_int {
+    // SAFETY: The core holds the QP and its device.
+    let (call, qp) = unsafe { (Call::<O>::enter((*raw).device), Qp::from_raw(raw)) };
+    let op = read!(call.driver_ops(), query_qp);
+    // SAFETY: This is the call that the core meant to make.
+    let ret = forward(op, |op| unsafe { op(raw, attr, mask, init) });
+    if let Some(attachment) = call.attachment().filter(|_| ret == 0 && qp.is_tracked()) {
+        attachment.observer.queried(qp);
+    }
+    ret
+}
+
+/// # Safety
+///
+/// As for [`create_qp`].
 pub(super) unsafe extern "C" fn destroy_qp<O: Observer>(
     raw: *mut ib_qp,
     udata: *mut ib_udata,

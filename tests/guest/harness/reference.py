@@ -31,7 +31,7 @@ def _table(page, heading):
 
 
 def _offered(driver, datapath, page, heading):
-    """The rows of a section that apply to a driver: rxe, hns or other."""
+    """The rows of a section that apply to a driver: rxe, hns, mlx5 or other."""
     accepted = {"all", driver, f"{driver}*" if datapath else driver}
     rows = _table(page, heading).items()
     return {name: row for name, row in rows if accepted & set(row["Driver"].split(", "))}

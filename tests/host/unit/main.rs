@@ -9,6 +9,7 @@ mod fault;
 mod history;
 mod hns;
 mod hns_rings;
+mod mlx5;
 mod mr_settings;
 mod netlink;
 mod random;

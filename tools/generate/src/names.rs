@@ -50,6 +50,7 @@ impl Row {
             Devices::Rxe => "rxe",
             Devices::RxePackets => "rxe*",
             Devices::Hns => "hns",
+            Devices::Mlx5 => "mlx5",
             Devices::Other => "other",
         });
         [

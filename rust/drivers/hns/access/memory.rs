@@ -2,10 +2,9 @@
 
 //! Reading the buffers that hold the hardware's rings, in the kernel or in a process's memory.
 
-use kernel::page::PAGE_SIZE;
-
 use crate::base::live::{read, Live};
-use crate::sys::{self, hns_roce_buf, hns_roce_mtr, ib_umem};
+use crate::ib::umem;
+use crate::sys::{hns_roce_buf, hns_roce_mtr};
 
 /// A buffer of rings. If it is a process's, it may hold anything.
 ///
@@ -28,29 +27,11 @@ impl<'a> RingMemory<'a> {
         // SAFETY: By the type invariant, one of these is set up and the other is null.
         unsafe {
             match Live::nullable(read!(self.0, umem)) {
-                Some(pinned) => read_pinned(pinned, offset, out),
+                Some(pinned) => umem::read(pinned, offset, out),
                 None => read_allocated(Live::nullable(read!(self.0, kmem))?, offset, out),
             }
         }
     }
-}
-
-/// `ib_umem_copy_from` does the same, but would tie us to ib_uverbs and log a bad range.
-///
-/// # Safety
-///
-/// The pages must stay pinned meanwhile.
-unsafe fn read_pinned(memory: Live<'_, ib_umem>, offset: usize, out: &mut [u8]) -> Option<()> {
-    if offset.checked_add(out.len())? > read!(memory, length) {
-        return None;
-    }
-    let skip = isize::try_from(offset.checked_add(read!(memory, address) % PAGE_SIZE)?).ok()?;
-    let list = read!(memory, sgt_append.sgt.sgl);
-    let entries = read!(memory, sgt_append.sgt.orig_nents);
-    // SAFETY: The list has that many entries, of pinned pages, and `out` has room for the bytes.
-    let copied =
-        unsafe { sys::sg_pcopy_to_buffer(list, entries, out.as_mut_ptr().cast(), out.len(), skip) };
-    (copied == out.len()).then_some(())
 }
 
 /// # Safety
