@@ -37,7 +37,7 @@ pub enum Command {
     Metrics(Metrics),
     /// Save all that a bug report needs, and that `why` reads on another machine
     Bundle(Bundle),
-    /// Turn a saved `rdma -j -r` dump into the JSON of `rdma -j -dd`
+    /// Explain the error completions in a log, or turn a saved `rdma -j -r` dump into named attributes
     Decode(Decode),
 }
 
@@ -155,7 +155,8 @@ pub struct Bundle {
 
 #[derive(Args)]
 pub struct Decode {
-    /// The saved output of `rdma -j -r res show qp|mr|cq|srq`; - is standard input
+    /// The saved output of `rdma -j -r res show qp|mr|cq|srq`, or a log with error completions; - is
+    /// standard input
     #[arg(default_value = "-")]
     pub file: PathBuf,
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `rdma-dfx decode`: from raw records to the names and types of `rdma -j -dd`.
+//! `rdma-dfx decode`: from raw records to the names and types of `rdma -j -dd`, and from printed
+//! error completions to what they mean.
 
 use std::{collections::BTreeMap, net::Ipv6Addr};
 
@@ -8,12 +9,15 @@ use anyhow::{anyhow, bail, ensure, Context, Result};
 use serde::{ser::SerializeMap, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::{cli, output};
+use super::{cli, explained::Explained, output};
 use crate::model::{
     field::{FromFields, Key, Value},
     name::Name,
 };
-use crate::source::{input, saved};
+use crate::source::{
+    input,
+    saved::{self, Coded},
+};
 use diag::{column::Format, field::Shown, record::HEADER_SIZE, verbs::Access};
 use layout::{self, Layout, Member};
 
@@ -212,13 +216,30 @@ fn sort_out<'a>(
     }
 }
 
-/// Prints the records of a raw dump.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Decoded<'a> {
+    Record(Record<'a>),
+    Completion(Explained<'a>),
+}
+
+/// Prints the records of a raw dump, and the error completions of a log.
 pub fn run(options: &cli::Decode) -> Result<()> {
     let layouts = layout::all().map_err(|error| anyhow!(error))?;
     let label = input::label(&options.file).display();
-    let saved = saved::entries(&options.file, COMMAND)?;
-    let (records, foreign) = sort_out(&saved.found, &layouts).context(label.to_string())?;
-    output::print_json(&records)?;
+    let saved = saved::coded(&options.file, COMMAND)?;
+    let (mut entries, mut completions) = (Vec::new(), Vec::new());
+    for coded in saved.found {
+        match coded {
+            Coded::Entry(entry) => entries.push(entry),
+            Coded::Completion(printed) => completions.push(printed),
+        }
+    }
+    let (records, foreign) = sort_out(&entries, &layouts).context(label.to_string())?;
+    let explained = completions.iter().map(|printed| Explained::new(printed));
+    let records = records.into_iter().map(Decoded::Record);
+    let all: Vec<_> = records.chain(explained.map(Decoded::Completion)).collect();
+    output::print_json(&all)?;
     saved.left_out.iter().for_each(output::warn);
     for (device, count) in foreign {
         output::warn(format_args!(

@@ -30,7 +30,7 @@ const POLL: Duration = Duration::from_millis(500);
 #[derive(Serialize)]
 struct Fault<'a> {
     host: &'a Name,
-    time: i64,
+    time: Option<i64>,
     dev: Option<&'a Name>,
     kind: Option<&'a Name>,
     pid: Option<u32>,
@@ -50,7 +50,7 @@ impl<'a> Fault<'a> {
         let record = &fault.record;
         Self {
             host: &host.name,
-            time: record.time,
+            time: record.is_dated().then_some(record.time),
             dev: record.device.as_ref(),
             kind: Some(&fault.kind),
             pid: record.owner.pid,
@@ -89,7 +89,10 @@ fn lines(hosts: &[Host]) -> Vec<String> {
             1 => String::new(),
             _ => format!(" host={}", Quoted(host.name.as_str().as_bytes())),
         };
-        let start = |time: i64| date(time * 1000) + &name;
+        let start = |time: i64| match time {
+            0 => format!("undated{name}"),
+            _ => date(time * 1000) + &name,
+        };
         for history::Fault { record, text, .. } in &host.history.faults {
             lines.push((
                 record.time_ms,
@@ -114,7 +117,7 @@ fn keep_recent(host: &mut Host, options: &cli::Faults, latest_ms: i64) {
     let first_ms = end_ms.saturating_sub_unsigned(since.as_secs().saturating_mul(1000));
     history
         .faults
-        .retain(|fault| fault.record.latest_ms() >= first_ms);
+        .retain(|fault| fault.record.latest_ms() >= first_ms || !fault.record.is_dated());
     history
         .suppressed
         .retain(|storm| storm.time >= first_ms / 1000);

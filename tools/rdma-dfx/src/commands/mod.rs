@@ -5,6 +5,7 @@
 mod bundle;
 pub mod cli;
 mod decode;
+mod explained;
 mod faults;
 mod looks;
 mod metrics;

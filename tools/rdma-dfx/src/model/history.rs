@@ -29,6 +29,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether it has a time at all. A completion that was printed in a log has none.
+    pub fn is_dated(&self) -> bool {
+        self.time != 0
+    }
+
     /// The latest that it can have happened.
     pub fn latest_ms(&self) -> i64 {
         self.time_ms + if self.is_exact { 0 } else { 999 }

@@ -8,7 +8,11 @@ use super::{
     symptom::{Insight, Local, Part, Symptom, Want},
     wording::{counted, request, signal, span},
 };
-use crate::model::{history::Fault, name::word, object::Object};
+use crate::model::{
+    history::Fault,
+    name::{word, Quoted},
+    object::Object,
+};
 use diag::{
     cause::{Cause, Detail},
     wait::SendWait,
@@ -130,6 +134,7 @@ fn phrase(fault: &Fault, name: &str, value: &str) -> Option<String> {
         "value" | "limit" if has("field") => return None,
         "idle_ms" | "waited_ms" | "dlid" | "rx_dropped" => return None,
         _ if name.ends_with("_pkts") || name.ends_with("_rcvd") => return None,
+        "opcode" if !has("len") => format!("the operation was {}", Quoted(value)),
         "opcode" => format!("on {}", request(value, fault.figure("len")?)),
         "errno" => errno(value.parse().ok()?),
         "signal" | "dying_of" => format!("its process died of {}", signal(value.parse().ok()?)),

@@ -92,7 +92,8 @@ impl Window {
     pub fn faults(self, host: &Host) -> impl Iterator<Item = FaultRef<'_>> + Clone {
         let first_ms = self.first_ms(host);
         let counts = move |fault: &Fault| {
-            let is_handed_in = fault.is_from_log && self.since.is_none();
+            let is_handed_in =
+                fault.is_from_log && self.since.is_none() || !fault.record.is_dated();
             !fault.is_repeated && (is_handed_in || fault.record.latest_ms() >= first_ms)
         };
         host.each(&host.history.faults)

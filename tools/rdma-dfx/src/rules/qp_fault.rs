@@ -55,8 +55,9 @@ impl<'a> Rule<'a> for QpFault {
                 ),
             ),
         };
+        let is_dated = symptom.object.record().is_none_or(|it| it.is_dated());
         let entry = words(symptom).explain(teller.situation(symptom));
         Wording::of_word(teller.did("QP", what), entry, symptom)
-            .with([Some(time), figures(symptom)])
+            .with([Some(time).filter(|_| is_dated), figures(symptom)])
     }
 }

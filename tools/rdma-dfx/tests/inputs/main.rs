@@ -13,6 +13,7 @@ use std::{
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
+mod completions;
 mod containers;
 mod dumps;
 mod limits;

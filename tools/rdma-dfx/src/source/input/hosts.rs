@@ -36,6 +36,17 @@ pub fn of_syslog(line: &str) -> Option<&str> {
     Some(HEAD.captures(line)?.name("host")?.as_str())
 }
 
+/// The host of a line that tells of a completion. A rank's number or a row's offset is none.
+pub fn of_completion(line: &str) -> Option<&str> {
+    static JOURNAL: Pattern = pattern!(r#""_HOSTNAME" ?: ?"({HOST})""#);
+
+    let label = split_label(line)
+        .0
+        .filter(|label| !["mlx5", "cqe_dump"].contains(label) && label.parse::<u64>().is_err());
+    let journal = || Some(JOURNAL.captures(line)?.get(1)?.as_str());
+    label.or_else(|| of_syslog(line)).or_else(journal)
+}
+
 /// The lines that name the host of all that follows them.
 #[derive(Default)]
 pub struct Headings<'a> {

@@ -68,10 +68,13 @@ fn of_module(line: &str) -> Option<Entry> {
 
 fn of_faults_command(line: &str) -> Option<Found> {
     static PRINTED: Pattern = pattern!(
-        r"(?<time>[\d-]{{10}}T[\d:]{{8}}Z) (?:host=(?<host>{VALUE}) )?(?:(?<fields>dev=\S+ kind=\S*(?: \w+={VALUE})*)|faults left out of a storm: (?<count>\d+))"
+        r"(?<time>[\d-]{{10}}T[\d:]{{8}}Z|undated) (?:host=(?<host>{VALUE}) )?(?:(?<fields>dev=\S+ kind=\S*(?: \w+={VALUE})*)|faults left out of a storm: (?<count>\d+))"
     );
     let found = PRINTED.captures(line)?;
-    let time = humantime::parse_rfc3339(&found["time"]).ok()?;
+    let time = match &found["time"] {
+        "undated" => UNIX_EPOCH,
+        time => humantime::parse_rfc3339(time).ok()?,
+    };
     let time = time.duration_since(UNIX_EPOCH).ok()?.as_secs();
     let entry = match found.name("fields") {
         Some(fields) => checked("fault", &format!("time={time} {}", fields.as_str())),
@@ -114,6 +117,7 @@ fn of_fault_object(object: &Object) -> Option<Entry> {
     const FIELDS: &str = "time dev kind pid comm qpn peer peer_qpn cause detail info";
 
     let field = |name| match object.get(name)? {
+        Json::Null if name == "time" => Some("time=0".into()),
         Json::Null => Some(format!("{name}=-")),
         Json::String(text) => Some(format!("{name}={}", Quoted(text.as_bytes()))),
         Json::Number(number) => Some(format!("{name}={number}")),

@@ -12,6 +12,7 @@ use std::{
 
 pub use walk::{label, read, File, Members, Saved};
 
+pub mod completions;
 mod cores;
 mod disk;
 mod hosts;

@@ -8,6 +8,7 @@ use anyhow::{ensure, Context, Result};
 
 pub use super::log::Entry as LogEntry;
 use super::{
+    completions::{Finder, Printed},
     hosts::{self, Headings},
     json::{self, Object, Step},
     log, pattern, qp_line, Foreign, Pattern,
@@ -15,6 +16,7 @@ use super::{
 
 const NO_TEXT: &str =
     "it is neither text (UTF-16 needs a BOM) nor tar, zip, gzip, xz, bzip2 or zstd";
+pub const CUT_OFF: &str = "an error completion is cut off before its last row, which has the error";
 const REMNANT: &str = "it is a part of a dump, without its beginning or after something unknown";
 
 /// Something that a text holds.
@@ -26,6 +28,8 @@ pub enum Piece {
     /// An object of `rdma`'s, or any other that is not of a log.
     Object(Object),
     Log(LogEntry),
+    /// An error completion that a library or a driver has printed.
+    Completion(Box<Printed>),
     /// What looks like ours and cannot be read, and why.
     Unread(String),
 }
@@ -193,9 +197,14 @@ pub fn read(bytes: Vec<u8>, take: Take<'_>) -> Result<()> {
         drafts: BTreeMap::new(),
         silent: BTreeMap::new(),
     };
-    let mut headings = Headings::default();
+    let (mut headings, mut completions) = (Headings::default(), Finder::default());
     for (text, line) in text.lines().map(trimmed).zip(1..) {
         if text.is_empty() || headings.take(text) {
+            continue;
+        }
+        let whose = || hosts::of_completion(text).or(headings.host);
+        // A line of JSON, or one of the module's, may have a completion's words in it and more.
+        if completions.take((line, text), whose) && !text.contains('"') {
             continue;
         }
         let (label, text) = hosts::split_label(text);
@@ -206,6 +215,15 @@ pub fn read(bytes: Vec<u8>, take: Take<'_>) -> Result<()> {
         if !text.is_empty() {
             reader.line(Place { host, line }, text)?;
         }
+    }
+    for completion in completions.finish() {
+        let host = completion.as_ref().ok().and_then(|it| it.host.clone());
+        let (line, piece) = match completion {
+            Ok(printed) => (printed.line, Piece::Completion(printed.into())),
+            Err(line) => (line, Piece::Unread(CUT_OFF.into())),
+        };
+        let host = host.as_deref();
+        (reader.take)(Place { host, line }, piece)?;
     }
     reader.end()
 }

@@ -2,6 +2,7 @@
 
 //! From files to hosts. `input` finds the pieces in them, and `merge` joins what is of one machine.
 
+mod completions;
 mod dump;
 mod texts;
 
@@ -10,11 +11,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{bail, ensure, Result};
+use anyhow::{anyhow, bail, ensure, Result};
 
 use super::{
     bundle,
-    input::{self, text, text::Piece, File, Foreign, Members},
+    input::{self, completions::Printed, text, text::Piece, File, Foreign, Members},
     json, merge,
 };
 use crate::model::{field::FromFields, host::Host};
@@ -50,30 +51,56 @@ pub fn hosts(paths: &[PathBuf]) -> Result<Saved<Host>> {
     Ok(saved)
 }
 
-/// The entries of the JSON dumps in a file, which must all be of one kind. `command` saves such.
-pub fn entries<T: FromFields + Send>(path: &Path, command: &str) -> Result<Saved<T>> {
-    input::read(&[path.into()], &|Saved { found, .. }, _, file| {
+/// Something that `decode` can explain.
+pub enum Coded<T> {
+    Entry(T),
+    Completion(Box<Printed>),
+}
+
+/// The completions in a file, or else the entries of its JSON dumps, which must all be of one kind.
+/// `command` saves such.
+pub fn coded<T: FromFields + Send>(path: &Path, command: &str) -> Result<Saved<Coded<T>>> {
+    input::read(&[path.into()], &|saved, path, file| {
         let File::Plain(bytes) = file else {
             bail!(Foreign(format!(
                 "it is a bundle; save a dump with `{command}`"
             )));
         };
-        let mut has_json = false;
-        text::read(bytes, &mut |_, piece| {
+        let (mut has_json, mut has_completion, mut first_flaw) = (false, false, None);
+        let mut left_out = Vec::new();
+        text::read(bytes, &mut |place, piece| {
             match piece {
-                Piece::Object(object) => {
-                    found.push(json::entry(&object).map_err(|flaw| flaw.at(found.len() + 1))?);
-                }
+                Piece::Object(object) => match json::entry(&object) {
+                    Ok(entry) => saved.found.push(Coded::Entry(entry)),
+                    Err(flaw) => _ = first_flaw.get_or_insert(flaw.at(saved.found.len() + 1)),
+                },
                 Piece::EndOfList { .. } => {}
                 Piece::Log(_) => return Ok(()),
-                Piece::Unread(reason) => bail!(reason),
+                Piece::Completion(printed) => {
+                    has_completion = true;
+                    saved.found.push(Coded::Completion(printed));
+                }
+                Piece::Unread(reason) => {
+                    if reason == text::CUT_OFF {
+                        let (file, line) = (path.display(), place.line);
+                        left_out.push(format!("{file}: left out near line {line}: {reason}"));
+                    }
+                    first_flaw.get_or_insert_with(|| anyhow!(reason));
+                }
             }
             has_json = true;
             Ok(())
         })?;
+        // A job's log has all kinds of other lines, some of them JSON.
+        if let Some(flaw) = first_flaw.filter(|_| !has_completion) {
+            return Err(flaw);
+        }
+        saved.left_out.append(&mut left_out);
         ensure!(
             has_json,
-            Foreign(format!("it is not JSON; save it with `{command}`"))
+            Foreign(format!(
+                "it is not JSON, and has no error completion; save a dump with `{command}`"
+            ))
         );
         Ok(())
     })

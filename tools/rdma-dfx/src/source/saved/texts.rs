@@ -2,11 +2,14 @@
 
 //! From the pieces of a text to a reading for each dump and each host's log in it.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use anyhow::{bail, Result};
 
-use super::{dump::Dump, Saved};
+use super::{completions, dump::Dump, Saved};
 use crate::model::{
     fact::{Fact, Gap},
     history::History,
@@ -17,6 +20,7 @@ use crate::model::{
 use crate::source::{
     entries::Entry,
     input::{
+        completions::Printed,
         json::Object,
         text::{self, LogEntry, Piece, Place},
         Foreign,
@@ -24,8 +28,10 @@ use crate::source::{
     json::{self, Flaw},
     lines::{self, Line},
 };
+use diag::cause::Cause;
 
 const DAMAGED: &str = "it is a damaged line of the module's";
+const FLUSH: &str = "a flushed completion only follows a failure; look for an earlier error";
 
 /// What a log has of one host.
 #[derive(Default)]
@@ -33,6 +39,8 @@ struct Log {
     lines: Vec<Line>,
     is_throttled: bool,
     first_damaged: Option<usize>,
+    /// The QPs and causes of the printed completions, which a library and its user may both print.
+    failures: BTreeSet<(u32, Option<Cause>, Option<u32>)>,
 }
 
 impl Log {
@@ -131,6 +139,19 @@ impl Reader {
         }
     }
 
+    fn completion(&mut self, place: Place<'_>, printed: &Printed) {
+        let log = self.share(place).log.get_or_insert_default();
+        let failure = |qpn| (qpn, printed.cause(), printed.vendor_syndrome);
+        let is_new = printed
+            .qpn
+            .is_none_or(|qpn| log.failures.insert(failure(qpn)));
+        match completions::fault_line(printed) {
+            Some(line) if is_new => self.log(place, LogEntry::Line(line)),
+            Some(_) => {}
+            None => self.omit(place, FLUSH.into()),
+        }
+    }
+
     fn take(&mut self, place: Place<'_>, piece: Piece) -> Result<()> {
         match piece {
             Piece::Object(object) => self.object(place, &object)?,
@@ -141,6 +162,7 @@ impl Reader {
                 }
             }
             Piece::Log(entry) => self.log(place, entry),
+            Piece::Completion(printed) => self.completion(place, &printed),
             Piece::Unread(reason) => self.omit(place, reason),
         }
         Ok(())
