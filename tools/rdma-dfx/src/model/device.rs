@@ -61,6 +61,8 @@ pub struct Link {
     pub ifindex: Option<u32>,
     pub protocol: Option<Name>,
     pub fw: Option<Name>,
+    /// The driver of the hardware that it belongs to. Older bundles do not tell.
+    pub driver: Option<Name>,
     #[serde(default)]
     pub ports: Vec<Port>,
     /// Why some or all of it could not be read.
@@ -75,6 +77,7 @@ impl Link {
             ifindex: None,
             protocol: None,
             fw: None,
+            driver: None,
             ports: Vec::new(),
             error: None,
         }

@@ -27,6 +27,14 @@ pub enum Gap {
     Unreadable,
     /// The kernel cannot fit an object into a netlink message.
     TooLarge,
+    /// A process has objects that the kernel does not list.
+    Unlisted,
+    /// A process may have such objects.
+    MayBeUnlisted,
+    /// The driver gave no hardware context, or one that contradicts what else is known of its QP.
+    UnusableContext,
+    /// A hardware context does not tell whether work is outstanding.
+    UnclearContext,
     /// A QP is in ERR, and a failure cannot be told from a disconnect.
     Unexplained,
     /// The reader is in a pid namespace that hides some processes and renumbers the rest.

@@ -115,4 +115,6 @@ pub struct Turn {
 pub struct UserContext {
     pub common: Common,
     pub pinned_bytes: Fact<u64>,
+    /// How many objects it has made through DEVX, if the module has told.
+    pub devx_objs: Option<u32>,
 }

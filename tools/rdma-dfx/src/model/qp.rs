@@ -53,6 +53,8 @@ pub struct Path {
 pub struct Rings {
     /// The requests that are posted and not complete.
     pub sends: u32,
+    /// `sends` is only 1 or 0, by a context in which a send that waits to be repeated may not show.
+    pub is_inferred: bool,
     /// The send ring's consumer index, and the oldest PSN that is not acknowledged.
     pub requester: (u32, Option<u32>),
     /// The receive ring's consumer index, and the PSN that is expected next.
@@ -200,6 +202,12 @@ impl Qp {
         let has_one_peer = matches!(self.transport, Some(Rc | Uc | XrcInitiator | XrcTarget));
         (self.state)
             .map(|state| has_one_peer && matches!(state, ReadyToReceive | ReadyToSend | Draining))
+    }
+
+    /// Whether it may have sends outstanding that no ring shows.
+    pub fn may_hide_sends(&self) -> bool {
+        let rings = self.now.rings.peek();
+        rings.is_none_or(|rings| rings.is_inferred && rings.sends == 0)
     }
 
     /// Its addresses, as far as they are known.

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the drivers' own counters mean. To support one more, add its row.
+//! What the drivers' own counters mean, and which driver can hide QPs. A counter is one row.
 //!
-//! No two drivers give one name different meanings, so nothing needs to know a device's driver.
+//! No two drivers give one name different meanings, so no row needs to know a device's driver.
 //! Only rxe's rows for RNR and retries were seen to count. The rest is read from the source.
 
 use super::{
-    device::Device,
+    device::{Device, Link},
     fact::{Fact, Gap},
     qp::too_soon,
 };
@@ -139,7 +139,37 @@ impl Rises {
     }
 }
 
+impl Link {
+    /// Whether it is mlx5's. Where the input does not name the driver, only the usual name tells.
+    pub fn is_mlx5(&self) -> bool {
+        let name = self.driver.as_ref().unwrap_or(&self.ifname);
+        name.as_str().starts_with("mlx5_")
+    }
+}
+
 impl Device {
+    /// Whether its driver lets a process make QPs that the kernel does not list, as DEVX does.
+    pub fn can_hide_qps(&self) -> bool {
+        self.link.is_mlx5()
+    }
+
+    /// Whether no process has such QPs. Only the module can tell, unless there is no process.
+    pub fn hides_no_qp(&self) -> Fact<()> {
+        let counts = || self.contexts.iter().map(|context| context.devx_objs);
+        match self.can_hide_qps() {
+            true if counts().any(|count| count > Some(0)) => Fact::missing(Gap::Unlisted),
+            true if counts().any(|count| count.is_none()) || !self.contexts.is_whole() => {
+                Fact::missing(Gap::MayBeUnlisted)
+            }
+            _ => Fact::known(()),
+        }
+    }
+
+    /// Whether nothing suggests a QP beyond its list, so that its counters are of the listed ones.
+    pub fn has_only_listed_qps(&self) -> bool {
+        self.qps.is_whole() && self.hides_no_qp().gap() != Some(Gap::Unlisted)
+    }
+
     /// The largest total of its counters with this meaning, if it has such a counter.
     pub fn total(&self, wanted: Meaning) -> Option<u64> {
         let rows = COUNTERS.iter().filter(|&&(_, meaning)| meaning == wanted);

@@ -33,7 +33,7 @@ pub(super) struct Errors<'a> {
 impl<'a> Subject<'a> for Errors<'a> {
     fn listings(host: &'a Host, _: Window) -> impl Iterator<Item = Listing<'a, Self>> {
         subjects::by_device(host, |device| {
-            let is_needed = device.shows(Sight::Rings).gap().is_some();
+            let is_needed = device.shows(Sight::Rings).gap().is_some() || device.can_hide_qps();
             let meanings = vendors::errors().into_iter().filter(move |_| is_needed);
             (
                 Fact::known(()),

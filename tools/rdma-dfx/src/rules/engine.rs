@@ -82,8 +82,13 @@ impl<'a> Engine<'a> {
         for host in &self.cx.peers.snapshot.hosts {
             for listing in R::Subject::listings(host, self.cx.window) {
                 let lacking = listing.device.and_then(|device| R::needs(device).gap());
-                let mut gaps: BTreeSet<Gap> =
-                    listing.whole.gap().into_iter().chain(lacking).collect();
+                let is_of_qps = matches!(R::TOPIC, Topic::Sends | Topic::Failures);
+                let hidden = listing.device.filter(|_| is_of_qps);
+                let hidden = hidden.and_then(|device| device.hides_no_qp().gap());
+                let mut gaps: BTreeSet<Gap> = [listing.whole.gap(), lacking, hidden]
+                    .into_iter()
+                    .flatten()
+                    .collect();
                 let mut has_opened = false;
                 for subject in listing.subjects {
                     has_opened |= self.judge(&rule, subject, &mut gaps);

@@ -2,12 +2,17 @@
 
 //! `qp_stuck`: a send queue holds work, and has made no progress for longer than a sound one can.
 
+use std::collections::HashMap;
+
 use super::{advice::QpWords, prelude::*, wording::request};
 use crate::model::{
+    fact::Gap,
     name::Name,
+    object::ObjectId,
     qp::{too_soon, Qp, Verdict},
+    vendors::Meaning,
 };
-use diag::verbs::QpState;
+use diag::{verbs::QpState, wait::SendWait};
 
 /// The cause where the device cannot tell what the queue waits for.
 pub(super) const NO_PROGRESS: &str = "no_progress";
@@ -44,18 +49,57 @@ pub fn held_up(qp: &Qp) -> Option<(&str, u64)> {
     }
 }
 
+fn has_work(qp: &Qp) -> bool {
+    qp.now.rings.peek().is_some_and(|rings| rings.sends > 0) && !qp.is_in_error()
+}
+
+/// How often a device has sent requests again between the looks, for each reason.
+fn resends(device: DeviceRef<'_>) -> Option<[(SendWait, u64); 2]> {
+    let rises = device.rises();
+    let rises = rises.peek()?;
+    Some([
+        (SendWait::Rnr, rises.by(Meaning::RnrReceived)),
+        (SendWait::Ack, rises.by(Meaning::Timeout)),
+    ])
+}
+
 #[derive(Default)]
-pub(super) struct QpStuck;
+pub(super) struct QpStuck {
+    /// For each device on which a single QP has work, the one reason for which it counts resends.
+    counted: HashMap<ObjectId, SendWait>,
+}
 
 impl<'a> Rule<'a> for QpStuck {
     type Subject = QpRef<'a>;
 
     const TOPIC: Topic = Topic::Sends;
 
+    fn prepare(&mut self, cx: &Context<'a>) {
+        for device in cx.peers.devices() {
+            let mut senders = device
+                .qps
+                .iter()
+                .filter(|qp| has_work(qp) || qp.now.rings.gap().is_some() && qp.now.psns.is_some());
+            let is_alone = matches!((senders.next(), senders.next()), (Some(_), None))
+                && device.has_only_listed_qps();
+            // One resend may have been the one that got through.
+            if let Some([(wait, 2..), (_, 0)] | [(_, 0), (wait, 2..)]) =
+                resends(device).filter(|_| is_alone)
+            {
+                self.counted.insert(Object::Device(device).id(), wait);
+            }
+        }
+    }
+
     fn needs(device: DeviceRef<'a>) -> Fact<()> {
-        let has_rings =
-            !device.qps.is_empty() && device.qps.iter().all(|qp| qp.now.rings.gap().is_none());
-        if has_rings {
+        let mut rings = device.qps.iter().map(|qp| qp.now.rings.peek());
+        let is_resending = || resends(device).is_some_and(|it| it.iter().any(|&(_, by)| by > 0));
+        if rings.clone().flatten().any(|rings| rings.is_inferred)
+            && !device.qps.iter().any(has_work)
+            && is_resending()
+        {
+            Fact::missing(Gap::UnclearContext)
+        } else if !device.qps.is_empty() && rings.all(|rings| rings.is_some()) {
             Fact::known(())
         } else {
             device.shows(Sight::Rings)
@@ -63,13 +107,18 @@ impl<'a> Rule<'a> for QpStuck {
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        if cx.need(qp.now.rings)?.sends == 0 || qp.failure.peek().is_some_and(Option::is_some) {
+        let rings = cx.need(qp.now.rings)?;
+        if rings.sends == 0 || qp.failure.peek().is_some_and(Option::is_some) {
             return None;
         }
         let wait = wait_of(qp.item);
+        let counted = self.counted.get(&Object::Device(qp.device).id());
+        let retrying = qp
+            .retrying
+            .or(counted.copied().filter(|_| rings.is_inferred));
         let symptom = Symptom {
             cause: Some(
-                wait.map_or(qp.retrying.map_or(NO_PROGRESS, Word::word), |wait| {
+                wait.map_or(retrying.map_or(NO_PROGRESS, Word::word), |wait| {
                     wait.cause.as_str()
                 }),
             ),
@@ -84,7 +133,7 @@ impl<'a> Rule<'a> for QpStuck {
                 // Only a device that names waits can tell what another state holds back.
                 _ => return cx.need(qp.activity.as_ref()).and(None),
             }
-            if qp.retrying.is_none() {
+            if retrying.is_none() {
                 (symptom.wants, symptom.insight) = (Some(Want::Progress), Some(Insight::Silence));
             }
         }
@@ -143,6 +192,7 @@ impl<'a> Rule<'a> for QpStuck {
             .now
             .rings
             .peek()
+            .filter(|rings| !rings.is_inferred)
             .map(|rings| format!(", {} queued", rings.sends));
         let [work, queued] = [work, queued].map(Option::unwrap_or_default);
         wording.with([Some(format!(

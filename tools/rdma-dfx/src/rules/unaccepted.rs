@@ -171,14 +171,18 @@ impl<'a> Rule<'a> for Unaccepted {
     const TOPIC: Topic = Topic::Sends;
 
     fn prepare(&mut self, cx: &Context<'a>) {
-        for device in cx.peers.devices().filter(|device| device.qps.is_whole()) {
+        for device in cx
+            .peers
+            .devices()
+            .filter(|device| device.has_only_listed_qps())
+        {
             let count = device.each_qp().filter(|&qp| can_resend(qp)).count();
             self.senders.insert(Object::Device(device).id(), count);
         }
     }
 
     fn judge(&self, qp: QpRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
-        let ours = furthest_psns(qp).filter(|_| qp.now.rings.gap().is_some() && can_resend(qp))?;
+        let ours = furthest_psns(qp).filter(|_| qp.may_hide_sends() && can_resend(qp))?;
         let peer = cx.peers.of(Object::Qp(qp)).qp();
         let is_behind = |peer: &QpRef<'a>| {
             peer.now

@@ -106,7 +106,7 @@ impl Listed for Qp {
 
 attributes! {
     struct Attributes {
-        cq_used cq_ci armed solicited_only srq_used: u32,
+        cq_used cq_ci armed solicited_only srq_used devx_objs: u32,
         last_event cm_wait: Said,
         state_ms: Ms,
         pinned_bytes: u64,
@@ -257,6 +257,7 @@ impl Listed for UserContext {
         Self {
             common,
             pinned_bytes: told(fields.own.pinned_bytes),
+            devx_objs: fields.own.devx_objs,
         }
     }
 

@@ -15,10 +15,15 @@ use crate::model::{
 };
 use diag::{
     cause::Cause,
+    mlx5::sends::{Sends, Work},
     verbs::{QpState, QpType},
     wait::SendWait,
+    wire::Psn,
     words::Word,
 };
+
+/// What an entry has as its `context` if the driver gave none that could be used.
+pub(super) const UNUSABLE_CONTEXT: &str = "unusable";
 
 attributes! {
     struct Attributes {
@@ -28,6 +33,8 @@ attributes! {
         req_psn retry_cnt retry_limit rnr_cnt rnr_limit: u32,
         sq_tx_err sq_rx_err sq_rty_tx_err rq_tx_err rq_rx_err rq_rty_tx_err: u32,
         sq_used sq_ci rq_used rq_pi rq_ci unacked_psn resp_psn: u32,
+        last_acked_psn: u32,
+        hw_sq_counter sw_sq_counter hw_rq_counter: u16,
         sq_wait wait_detail err_cause err_detail drop_reason wr_opcode: Said,
         watched_ms idle_ms heard_ms err_ms retrans_ms seq_nak_ms drop_ms: Ms,
         wr_len tx_pkts rx_pkts tx_bytes rx_bytes retrans_pkts rnr_naks_rcvd seq_naks_rcvd: u64,
@@ -49,6 +56,7 @@ pub struct QpFields {
     psns: [Option<u32>; 2],
     /// The attributes are decoded from a hardware context, and are not the module's.
     is_from_context: bool,
+    has_unusable_context: bool,
 }
 
 fn ms(time: Option<Ms>) -> Option<u64> {
@@ -69,6 +77,9 @@ impl QpFields {
             Key::Core(b"pdn") => self.pd = value.number(),
             Key::Core(b"sq-psn") => self.psns[0] = value.number(),
             Key::Core(b"rq-psn") => self.psns[1] = value.number(),
+            Key::Core(b"context") if value.name()?.as_str() == UNUSABLE_CONTEXT => {
+                self.has_unusable_context = true;
+            }
             Key::Core(b"context") => self.is_from_context = true,
             Key::Core(b"data") => self.is_raw = true,
             Key::Core(_) => {}
@@ -87,7 +98,7 @@ impl QpFields {
     fn sight(&self) -> Option<Sight> {
         let own = &self.own;
         match own.err_cause {
-            _ if self.is_from_context => None,
+            None if self.is_from_context => None,
             _ if own.idle_ms.is_some() => Some(Sight::Packets),
             _ if own.qp_buf_sz.or(own.sq_used).is_some() => Some(Sight::Rings),
             Some(_) => Some(Sight::Verbs),
@@ -122,14 +133,51 @@ impl QpFields {
         }
     }
 
+    /// The rings by an mlx5 context, if there is one.
+    fn inferred_rings(&self) -> Option<Fact<Rings>> {
+        let own = &self.own;
+        let (posted, taken) = own.sw_sq_counter.zip(own.hw_sq_counter)?;
+        let psns = own.req_psn.or(self.psns[0]).zip(own.last_acked_psn);
+        let sends = Sends {
+            posted,
+            taken,
+            psns: psns.map(|(next, acked)| (Psn::new(next), Psn::new(acked))),
+        };
+        let work = sends.work();
+        // DC's sending end has acknowledgements, but no PSNs of its own.
+        let is_dc = self.transport == Some(QpType::Driver) && self.pd.is_some();
+        if work == Work::Unclear || work == Work::Idle && is_dc {
+            return Some(Fact::missing(Gap::UnclearContext));
+        }
+        Some(Fact::known(Rings {
+            sends: (work == Work::Outstanding).into(),
+            is_inferred: work != Work::Unused,
+            // A resend may take the device's place in the ring back, which is no progress.
+            requester: match own.last_acked_psn {
+                Some(acked) => (0, Some(acked)),
+                None => (taken.into(), None),
+            },
+            responder: (own.hw_rq_counter.map(u32::from), self.psns[1]),
+        }))
+    }
+
     fn rings(&self) -> Fact<Rings> {
         let own = &self.own;
-        let has_none =
-            self.state == Some(QpState::Reset) || self.transport == Some(QpType::XrcTarget);
+        if let Some(rings) = self.inferred_rings() {
+            return rings;
+        } else if self.has_unusable_context {
+            return Fact::missing(Gap::UnusableContext);
+        }
+        // hns has a context for each of the last two, and mlx5 does not.
+        let has_none = self.state == Some(QpState::Reset)
+            || self.transport == Some(QpType::XrcTarget)
+            || own.query_err.is_none()
+                && (self.transport == Some(QpType::Gsi) || self.state == Some(QpState::Init));
         let empty =
             (has_none && (self.is_from_context || self.sight() >= Some(Sight::Rings))).then_some(0);
         let rings = own.sq_used.or(empty).map(|sends| Rings {
             sends,
+            is_inferred: false,
             requester: (own.sq_ci.unwrap_or(0), own.unacked_psn),
             responder: (own.rq_ci, own.resp_psn),
         });

@@ -227,6 +227,7 @@ impl<'a> Peers<'a> {
             let device = only(devices.map(Object::Device), ours.host())?.device()?;
             match device.find_qp(qpn) {
                 Some(qp) => Some(Peer::Stranger(qp)),
+                None if device.hides_no_qp().gap().is_some() => None,
                 None => device.qps.is_whole().then_some(Peer::Absent(device)),
             }
         })

@@ -184,10 +184,12 @@ impl Collector {
             None => self.list::<Qp>(&mut device, Kind::QP, Depth::Details),
         }
         // A context's totals cost a walk over all of the device's objects.
-        let depth = match self.purpose == Purpose::Metrics || self.recorder.is_some() {
-            true => Depth::Details,
-            false => Depth::Plain,
-        };
+        let needs_totals = self.purpose == Purpose::Rules && device.can_hide_qps();
+        let depth =
+            match needs_totals || self.purpose == Purpose::Metrics || self.recorder.is_some() {
+                true => Depth::Details,
+                false => Depth::Plain,
+            };
         self.list::<UserContext>(&mut device, Kind::CONTEXT, depth);
         if self.purpose != Purpose::Metrics {
             self.list::<Cq>(&mut device, Kind::CQ, Depth::Details);

@@ -1,24 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The hardware's context of an hns QP, which the stock driver gives to root as a raw dump.
-//!
-//! It is decoded at once, by the tables that the module uses, since the rest of it has addresses.
+//! The context of an hns QP, which is decoded by the tables that the module uses.
 
-use std::{io, net::Ipv6Addr};
+use std::io;
 
 use super::{
-    netlink::Netlink,
     nldev::{self, Kind},
     read_line,
 };
-use crate::model::{
-    device::Link,
-    field::{Key, Value},
-    name::Name,
-};
+use crate::model::{device::Link, field::Key, name::Name};
 use diag::{
     hns::decode::{self, Chip, QpContext, QpShape},
-    value,
+    value::Put,
     verbs::{QpState, QpType},
     words::Word,
 };
@@ -27,6 +20,7 @@ use diag::{
 const SIGN: &[u8] = b"ext_sge_sge_cnt";
 
 /// The context of one QP.
+#[derive(Clone)]
 pub(super) struct Context {
     bytes: QpContext,
     chip: Chip,
@@ -34,21 +28,10 @@ pub(super) struct Context {
 }
 
 impl Context {
-    /// Gives `put` its fields under the module's names, after a mark that they are not the module's.
-    pub(super) fn fields(&self, put: &mut impl FnMut(Key<'_>, Value<'_>)) {
-        put(Key::Core(b"context"), Value::Text(b"hns"));
-        let mut put = |value::Name(name, _), value| {
-            let key = Key::Driver(name.as_bytes());
-            match value {
-                value::Value::Number(number) => put(key, Value::Number(number)),
-                value::Value::Gid(gid) => {
-                    put(key, Value::Text(Ipv6Addr::from(gid).to_string().as_bytes()))
-                }
-                _ => {}
-            }
-        };
-        decode::qp(&self.bytes, self.chip, self.shape, None, &mut put);
-        decode::retry_limits(&self.bytes, &mut put);
+    /// Puts the attributes that the module would have.
+    pub(super) fn show(&self, put: Put<'_>) {
+        decode::qp(&self.bytes, self.chip, self.shape, None, put);
+        decode::retry_limits(&self.bytes, put);
     }
 }
 
@@ -65,24 +48,21 @@ fn chip_of(link: &Link) -> Chip {
     }
 }
 
-/// Asks for contexts while a dump is under way, which takes a socket of its own.
-pub(super) struct Contexts {
-    netlink: Netlink,
+/// Reads the contexts of one look.
+#[derive(Default)]
+pub(super) struct Reader {
     /// The device that was asked last, and its chip.
     latest: Option<(Name, Chip)>,
 }
 
-impl Contexts {
-    pub(super) fn open() -> io::Result<Self> {
-        let netlink = Netlink::open()?;
-        Ok(Self {
-            netlink,
-            latest: None,
-        })
-    }
-
+impl Reader {
     /// The context of the QP that has this entry in a dump, if it is of hns and has one to give.
-    pub(super) fn of(&mut self, link: &Link, entry: &[u8]) -> Option<Context> {
+    pub(super) fn read(
+        &mut self,
+        link: &Link,
+        entry: &[u8],
+        raw_dump: impl FnOnce(u32) -> io::Result<Vec<u8>>,
+    ) -> Option<Context> {
         let mut is_hns = false;
         nldev::fields(Kind::QP, entry, &mut |key, _| {
             is_hns |= matches!(key, Key::Driver(SIGN))
@@ -99,18 +79,8 @@ impl Contexts {
             } else {
                 qpn
             };
-            let request = link
-                .request(nldev::GET_RAW_QP)
-                .with_number(nldev::PORT, port);
             // Linux 6.1 gives only a few words of it, in an order of their own.
-            let mut take = |answer: &[u8]| {
-                bytes = nldev::find(answer, nldev::RAW)
-                    .and_then(<[u8]>::first_chunk)
-                    .copied();
-            };
-            self.netlink
-                .get(&request.with_number(nldev::QPN, id), &mut take)
-                .ok()?;
+            bytes = raw_dump(id).ok()?.first_chunk().copied();
         }
 
         self.latest.take_if(|(name, _)| *name != link.ifname);

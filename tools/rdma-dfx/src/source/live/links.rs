@@ -108,6 +108,8 @@ impl Machine {
     pub(super) fn links(&mut self) -> Result<Vec<Link>> {
         let mut links = self.devices()?;
         for link in &mut links {
+            let driver = fs::read_link(link.in_sysfs("device/driver")).ok();
+            link.driver = driver.and_then(|it| Some(Name::new(it.file_name()?.as_encoded_bytes())));
             let request = link.request(nldev::GET_PORT);
             let listed = self.netlink.dump(&request, &mut |port| {
                 let state = nldev::find_number::<usize>(port, nldev::PORT_STATE);

@@ -5,10 +5,12 @@
 mod calls;
 mod census;
 pub mod collector;
+mod contexts;
 pub mod history;
 mod hns;
 mod identity;
 mod links;
+mod mlx5;
 mod netlink;
 mod nldev;
 mod objects;
@@ -27,7 +29,7 @@ use std::{
 use anyhow::{ensure, Context, Result};
 
 use self::{
-    hns::Contexts,
+    contexts::Contexts,
     netlink::{Netlink, Request},
 };
 use crate::model::{host::Lacks, name::Name};
@@ -41,7 +43,7 @@ const NEEDS_ROOT: &str = "this takes CAP_NET_ADMIN in the initial user namespace
 struct Machine {
     netlink: Netlink,
     is_root: bool,
-    /// It is there while we may read hardware contexts, and the module does not decode them for us.
+    /// It is there while we may read hardware contexts.
     contexts: Option<Contexts>,
 }
 
@@ -61,7 +63,7 @@ impl Machine {
     /// Finds what a look must do without. The module may come and go between two.
     fn begin_look(&mut self) -> Result<Lacks> {
         let lacks = self.lacks();
-        let contexts = (lacks.module && !lacks.root).then(Contexts::open);
+        let contexts = (!lacks.root).then(|| Contexts::open(!lacks.module));
         self.contexts = contexts
             .transpose()
             .context("cannot reach the RDMA core over netlink")?;

@@ -27,6 +27,9 @@ pub(super) const SUMMARY: u32 = 15;
 pub(super) const SUMMARY_NAME: u32 = 17;
 pub(super) const SUMMARY_COUNT: u32 = 18;
 pub(super) const QPN: u32 = 21;
+pub(super) const PEER_QPN: u32 = 22;
+pub(super) const RECEIVE_PSN: u32 = 23;
+pub(super) const SEND_PSN: u32 = 24;
 pub(super) const NETDEV_NAME: u32 = 51;
 pub(super) const PROTOCOL: u32 = 67;
 pub(super) const COUNTERS: u32 = 80;
@@ -101,9 +104,9 @@ fn number_name(attribute: u32) -> Option<&'static str> {
     Some(match attribute {
         PORT => "port",
         QPN => "lqpn",
-        22 => "rqpn",
-        23 => "rq-psn",
-        24 => "sq-psn",
+        PEER_QPN => "rqpn",
+        RECEIVE_PSN => "rq-psn",
+        SEND_PSN => "sq-psn",
         PID => "pid",
         37 => "cqe",
         38 => "users",

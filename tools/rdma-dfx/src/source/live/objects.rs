@@ -10,7 +10,7 @@ use std::{
 use rustix::io::Errno;
 
 use super::{
-    hns::{Context, Contexts},
+    contexts::{Context, Contexts},
     netlink::Request,
     nldev::{self, Kind},
     Machine,
