@@ -31,6 +31,15 @@ def why(*arguments):
     return report(*arguments)["findings"]
 
 
+def check(*arguments, prefix=()):
+    """The findings of `check`, which must have seen everything."""
+    done = attempt(*prefix, "rdma-dfx", "check", "--json", *arguments)
+    assert done.stdout, done
+    found = json.loads(done.stdout)
+    assert (done.returncode, done.stderr) == (int(bool(found)), ""), done
+    return found
+
+
 def unseen(found):
     """The rows of a report that are not `all`, as {(dev, topic): reason}."""
     return {

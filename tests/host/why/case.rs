@@ -25,6 +25,8 @@ use rdma_dfx::{
 pub struct Question {
     /// The inputs. With none given, they are the case's bundles.
     files: Vec<String>,
+    /// Whether the command is `check`.
+    check: bool,
     pub pid: Option<u32>,
     pub since_ms: Option<u64>,
     /// Some fields of each finding, in their order. There must be no other finding.
@@ -41,6 +43,12 @@ pub struct Question {
 impl Question {
     /// Gives `take` the report on a snapshot.
     pub fn ask<T>(&self, snapshot: &Snapshot, take: impl FnOnce(&Report<'_>) -> T) -> T {
+        if self.check {
+            let mut snapshot = snapshot.clone();
+            self.pid.inspect(|&pid| _ = snapshot.check_from(pid));
+            let peers = Peers::new(&snapshot);
+            return take(&Report::new(rules::setup::judge(&peers), None));
+        }
         let peers = Peers::new(snapshot);
         let window = Window::new(snapshot, self.since_ms.map(Duration::from_millis));
         take(&Report::new(rules::judge(&peers, window), self.pid))
@@ -118,7 +126,10 @@ impl Case {
 
     /// The command line that asks the same in the case's folder.
     pub fn command(&self, question: &Question) -> String {
-        let mut words = vec!["rdma-dfx why".to_owned()];
+        let mut words = vec![format!(
+            "rdma-dfx {}",
+            if question.check { "check" } else { "why" }
+        )];
         words.extend(question.pid.map(|pid| format!("--pid {pid}")));
         words.extend(question.since_ms.map(|ms| format!("--since {ms}ms")));
         let name = |path: PathBuf| path.file_name().unwrap().to_string_lossy().into();

@@ -11,6 +11,7 @@ mod clocks;
 mod histories;
 mod properties;
 mod resends;
+mod setups;
 mod vendors;
 
 use serde_json::Value;

@@ -76,6 +76,7 @@ fn each_fact(host: &mut Host, visit: &mut impl FnMut(&'static str) -> bool) {
         host.processes = Fact::known(processes);
     }
     offer!(host.processes, host.pids, host.probes, host.history.span);
+    offer!(host.setup);
     if visit("host.history") {
         host.history = History::default();
     }

@@ -119,6 +119,19 @@ impl<'a> Finding<'a> {
         })
     }
 
+    /// The finding of one symptom that is its own cause.
+    pub(super) fn alone(index: usize, symptom: &Found<'a>) -> Self {
+        Self {
+            root: Root::Itself,
+            weight: symptom.weight,
+            members: vec![index],
+            leads: 1,
+            victims: 0,
+            is_over: symptom.is_over,
+            clock_doubt: None,
+        }
+    }
+
     /// The position of the symptom that is nearest to the root.
     pub fn lead(&self) -> usize {
         self.members[0]

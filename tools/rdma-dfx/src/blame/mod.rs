@@ -10,6 +10,7 @@ mod chains;
 pub mod clocks;
 pub mod findings;
 mod overlap;
+mod setup;
 pub mod step;
 
 use self::{findings::Finding, step::Blame};
@@ -62,6 +63,7 @@ impl<'a> Report<'a> {
             pid.is_some() || note.weight == Weight::Doubtful || is_of_device && findings.is_empty()
         });
         (report.findings, report.notes) = (findings, notes);
+        setup::explain(&mut report);
         report
     }
 

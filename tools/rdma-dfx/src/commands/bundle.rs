@@ -5,6 +5,7 @@
 use std::{
     io::{self, IsTerminal},
     path::Path,
+    process,
 };
 
 use anyhow::{ensure, Result};
@@ -25,8 +26,17 @@ pub fn run(options: &cli::Bundle) -> Result<()> {
     looks::warn_unless_root(&collector);
     collector.recorder = Some(Recorder::new(options.keys));
     let look = looks::until_sure(&mut collector, (options.interval, None), |_| Ok(()))?;
-    output::save(&options.output, 0o600, &collector.bundle(&look)?)?;
+    output::save(
+        &options.output,
+        0o600,
+        &collector.bundle(&look, &[process::id()])?,
+    )?;
 
+    if !look.host().devices.is_whole() {
+        output::warn(
+            "the bundle may lack the devices of network namespaces that could not be entered",
+        );
+    }
     for device in look.host().devices.iter() {
         if let Some(error) = &device.link.error {
             output::warn(format_args!("{}: {}", device.name(), error.as_str()));

@@ -15,7 +15,7 @@ Examples:
 
 It works on a stock kernel, and sees more with the rdma_dfx module and as root.
 
-The exit status is 0 if all is well, 1 if `why` has findings, and 2 after an error.";
+The exit status is 0 if all is well, 1 if `why` or `check` has findings, and 2 after an error.";
 
 /// Says why RDMA programs hang or fail
 #[derive(Parser)]
@@ -29,6 +29,8 @@ pub struct Cli {
 pub enum Command {
     /// Say what is wrong and what to change, root cause first
     Why(Why),
+    /// Find what in the set-up will make a job fail, before it starts
+    Check(Check),
     /// List the history of faults, oldest first
     Faults(Faults),
     /// Show processes and their QPs by rate, resends, round trip and wait
@@ -70,6 +72,22 @@ pub struct Why {
     pub interval: Duration,
     /// Bundles, kernel logs and saved `rdma -dd res show qp` to read instead of this machine, or
     /// folders and archives of them; - is standard input
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Look from the namespaces and the limits of this process
+    #[arg(long, value_name = "N")]
+    pub pid: Option<u32>,
+    /// Print an array of findings
+    #[arg(long)]
+    pub json: bool,
+    /// Print one object, with the findings and with what was and was not seen
+    #[arg(long)]
+    pub report: bool,
+    /// Bundles to read instead of this machine, or folders and archives of them; - is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }

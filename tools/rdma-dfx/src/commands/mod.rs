@@ -3,6 +3,7 @@
 //! The commands, each of which picks its sources, has them judged, and prints the outcome.
 
 mod bundle;
+mod check;
 pub mod cli;
 mod decode;
 mod explained;
@@ -24,6 +25,7 @@ use self::cli::Command;
 pub fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Why(options) => return why::run(&options),
+        Command::Check(options) => return check::run(&options),
         Command::Faults(options) => faults::run(&options),
         Command::Top(options) => top::run(&options),
         Command::Metrics(options) => metrics::run(&options),

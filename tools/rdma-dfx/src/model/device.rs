@@ -45,6 +45,8 @@ pub struct Port {
     pub netdev: Option<Name>,
     pub netdev_mtu: Option<u32>,
     pub gids: Vec<Gid>,
+    /// Whether `gids` is the whole table.
+    pub has_all_gids: bool,
 }
 
 impl Port {
@@ -57,7 +59,10 @@ impl Port {
 /// A device, without the objects on it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Link {
+    /// No other device of its host has this name.
     pub ifname: Name,
+    /// The kernel's name for it, if a device in another network namespace has that too.
+    pub shared_name: Option<Name>,
     pub ifindex: Option<u32>,
     pub protocol: Option<Name>,
     pub fw: Option<Name>,
@@ -74,6 +79,7 @@ impl Link {
     pub fn named(ifname: Name) -> Self {
         Self {
             ifname,
+            shared_name: None,
             ifindex: None,
             protocol: None,
             fw: None,
@@ -81,6 +87,31 @@ impl Link {
             ports: Vec::new(),
             error: None,
         }
+    }
+
+    /// What the kernel calls it.
+    pub fn kernel_name(&self) -> &Name {
+        self.shared_name.as_ref().unwrap_or(&self.ifname)
+    }
+
+    /// The protocol of its ports.
+    pub fn transport(&self) -> Option<Transport> {
+        match text(&self.protocol) {
+            Some("roce") => Some(Transport::Roce),
+            Some("ib" | "opa") => Some(Transport::InfiniBand),
+            Some("iw") => Some(Transport::Iwarp),
+            _ => None,
+        }
+    }
+
+    /// Whether its ports have LIDs, and need no link of the IP stack.
+    pub fn is_infiniband(&self) -> bool {
+        self.transport() == Some(Transport::InfiniBand)
+    }
+
+    /// Whether its GIDs are the IP addresses of its links.
+    pub fn is_roce(&self) -> bool {
+        self.transport() == Some(Transport::Roce)
     }
 }
 
@@ -100,6 +131,8 @@ pub struct Device {
     pub contexts: List<UserContext>,
     /// How many MRs each thread has registered. Only a live look has this, if there are many.
     pub mrs_by_thread: BTreeMap<u32, u32>,
+    /// How many MRs it has. They are counted by thread only once this has grown.
+    pub mr_total: Option<u32>,
     pub counters: Fact<Counters>,
     pub counters_before: Fact<Counters>,
     /// The time between the two readings of its counters.
@@ -118,6 +151,7 @@ impl Device {
             cm_ids: List::default(),
             contexts: List::default(),
             mrs_by_thread: BTreeMap::new(),
+            mr_total: None,
             counters: Fact::default(),
             counters_before: Fact::missing(Gap::OneLook),
             between_looks_ms: None,
@@ -232,12 +266,7 @@ impl Device {
 
     /// The protocol of its ports.
     pub fn transport(&self) -> Option<Transport> {
-        match text(&self.link.protocol) {
-            Some("roce") => Some(Transport::Roce),
-            Some("ib" | "opa") => Some(Transport::InfiniBand),
-            Some("iw") => Some(Transport::Iwarp),
-            _ => None,
-        }
+        self.link.transport()
     }
 
     /// Whether this port is known to have no link.

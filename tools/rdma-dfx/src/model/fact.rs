@@ -39,6 +39,10 @@ pub enum Gap {
     Unexplained,
     /// The reader is in a pid namespace that hides some processes and renumbers the rest.
     PidNamespace,
+    /// A network namespace could not be entered, and may have devices or links.
+    ClosedNamespace,
+    /// The reader may not read all of a process's limits.
+    HiddenProcess,
     /// The threads that made an object and its context have both ended.
     NoOwner,
     /// The kernel does not tell the reader what another user's process does.
@@ -129,6 +133,11 @@ impl<T> Fact<T> {
     /// The same fact, by reference.
     pub fn as_ref(&self) -> Fact<&T> {
         Fact(self.get())
+    }
+
+    /// The value, to be changed.
+    pub fn peek_mut(&mut self) -> Option<&mut T> {
+        self.0.as_mut().ok()
     }
 
     /// Takes another reading's value if this is a gap. A gap never replaces a value.

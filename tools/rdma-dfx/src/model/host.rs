@@ -13,6 +13,7 @@ use super::{
     name::Name,
     objects::Owner,
     process::{Behaviour, Census, Identity},
+    setup::Setup,
 };
 
 /// What keeps a process from running.
@@ -101,6 +102,7 @@ pub struct Host {
     /// Whether the kernel lets the module's probes run.
     pub probes: Fact<()>,
     pub history: History,
+    pub setup: Fact<Setup>,
     /// What kept the module's help from the reader, if anything is known to have.
     pub lacks: Lacks,
 }
@@ -122,6 +124,7 @@ impl Host {
             pids: Fact::default(),
             probes: Fact::default(),
             history: History::default(),
+            setup: Fact::default(),
             lacks: Lacks::default(),
         }
     }

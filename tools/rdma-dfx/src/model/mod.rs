@@ -2,6 +2,7 @@
 
 //! What is known of some hosts at one moment, in our own terms, whichever source gave it.
 
+pub mod address;
 pub mod device;
 pub mod fact;
 pub mod field;
@@ -14,4 +15,5 @@ pub mod peers;
 pub mod process;
 pub mod psn;
 pub mod qp;
+pub mod setup;
 pub mod vendors;

@@ -9,13 +9,14 @@ use std::{
 };
 
 use super::{
-    device::{gid_of, Device},
+    device::{gid_of, Device, Port},
     history::{ClosedQp, Fault, Record},
     host::{Host, HostId, ProcessState},
     name::{text, Name},
     objects::{CmId, Cq, Owner, NOBODY},
     process::{Identity, ANONYMOUS},
     qp::Qp,
+    setup::Limits,
 };
 
 /// Something of a host's: a device, or a record of its history.
@@ -66,8 +67,21 @@ pub type QpRef<'a> = OnDevice<'a, Qp>;
 pub type CqRef<'a> = OnDevice<'a, Cq>;
 /// A cm_id, with its device.
 pub type CmIdRef<'a> = OnDevice<'a, CmId>;
+/// A port, with its device.
+pub type PortRef<'a> = OnDevice<'a, Port>;
+/// The limits of a process, with its host.
+pub type LimitsRef<'a> = OnHost<'a, Limits>;
 
 impl Host {
+    /// The device that a record means by a name, unless several network namespaces have one.
+    pub fn device_named(&self, name: &str) -> Option<DeviceRef<'_>> {
+        let mut named = self.each(&self.devices);
+        let has_name = |device: &DeviceRef<'_>| device.link.kernel_name().as_str() == name;
+        named
+            .find(has_name)
+            .filter(|_| named.find(has_name).is_none())
+    }
+
     /// References to some things of this host's.
     pub fn each<'a, T>(&'a self, items: &'a [T]) -> impl Iterator<Item = OnHost<'a, T>> + Clone {
         items.iter().map(move |item| OnHost { host: self, item })
@@ -83,6 +97,11 @@ impl<'a> DeviceRef<'a> {
     /// Its QPs.
     pub fn each_qp(self) -> impl Iterator<Item = QpRef<'a>> + Clone {
         self.item.qps.iter().map(move |qp| self.with(qp))
+    }
+
+    /// Its ports.
+    pub fn each_port(self) -> impl Iterator<Item = PortRef<'a>> + Clone {
+        self.item.link.ports.iter().map(move |port| self.with(port))
     }
 
     /// Its QP with this id.
@@ -174,6 +193,8 @@ pub enum Object<'a> {
     Host(&'a Host),
     Process(ProcessRef<'a>),
     Device(DeviceRef<'a>),
+    Port(PortRef<'a>),
+    Limits(LimitsRef<'a>),
     Qp(QpRef<'a>),
     Cq(CqRef<'a>),
     CmId(CmIdRef<'a>),
@@ -186,10 +207,15 @@ impl<'a> Object<'a> {
     pub fn device(self) -> Option<DeviceRef<'a>> {
         match self {
             Self::Device(device)
+            | Self::Port(OnDevice { device, .. })
             | Self::Qp(OnDevice { device, .. })
             | Self::Cq(OnDevice { device, .. })
             | Self::CmId(OnDevice { device, .. }) => Some(device),
-            Self::Host(_) | Self::Process(_) | Self::Fault(_) | Self::Closed(_) => None,
+            Self::Host(_)
+            | Self::Process(_)
+            | Self::Limits(_)
+            | Self::Fault(_)
+            | Self::Closed(_) => None,
         }
     }
 
@@ -207,6 +233,8 @@ impl<'a> Object<'a> {
         let (host, owner) = match self {
             Self::Host(host) | Self::Device(OnHost { host, .. }) => (host, &NOBODY),
             Self::Process(process) => (process.host, &process.item.owner),
+            Self::Port(port) => (port.device.host, &NOBODY),
+            Self::Limits(limits) => (limits.host, &limits.item.owner),
             Self::Qp(qp) => (qp.device.host, &qp.item.common.owner),
             Self::Cq(cq) => (cq.device.host, &cq.item.common.owner),
             Self::CmId(cm_id) => (cm_id.device.host, &cm_id.item.common.owner),
@@ -261,6 +289,8 @@ impl<'a> Object<'a> {
             Self::Host(host) => (&raw const *host).addr(),
             Self::Process(process) => (&raw const *process.item).addr(),
             Self::Device(device) => (&raw const *device.item).addr(),
+            Self::Port(port) => (&raw const *port.item).addr(),
+            Self::Limits(limits) => (&raw const *limits.item).addr(),
             Self::Qp(qp) => (&raw const *qp.item).addr(),
             Self::Cq(cq) => (&raw const *cq.item).addr(),
             Self::CmId(cm_id) => (&raw const *cm_id.item).addr(),

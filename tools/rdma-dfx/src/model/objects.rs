@@ -7,10 +7,12 @@ use std::{
     net::SocketAddr,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{fact::Fact, name::Name};
 
 /// Who has made an object. A part of the kernel has only a name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct Owner {
     pub pid: Option<u32>,
     pub comm: Option<Name>,

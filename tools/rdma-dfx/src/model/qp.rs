@@ -161,6 +161,8 @@ pub struct Qp {
     pub sight: Fact<Sight>,
     pub state: Fact<QpState>,
     pub path: Fact<Path>,
+    /// Whether the entry of the GID table that it was connected with is known to have been deleted.
+    pub has_stale_gid: bool,
     /// The module's word for why it is in ERR, even if that is no failure.
     pub err_cause: Option<Name>,
     /// Why it has left for ERR, unless it has not or its owner asked for that.

@@ -22,6 +22,7 @@ fn subject(topic: Topic) -> &'static str {
         Topic::Connections => "connections that hang",
         Topic::Processes => "what processes wait for",
         Topic::History => "past faults",
+        Topic::Setup => "the set-up",
     }
 }
 
@@ -46,6 +47,8 @@ fn sentence(gap: Gap) -> &'static str {
         Gap::UnclearContext => "the contexts of some QPs do not tell whether work is outstanding. See the program's own errors and `rdma stat`.",
         Gap::Unexplained => "some QPs are in the error state, and a failure cannot be told from a disconnect. See the program's own errors.",
         Gap::PidNamespace => "other processes are hidden in a pid namespace. Run rdma-dfx in the host's.",
+        Gap::ClosedNamespace => "a network namespace could not be entered, and may have devices or links of its own. Run rdma-dfx as root (CAP_SYS_ADMIN and CAP_SYS_PTRACE) in the host's pid namespace.",
+        Gap::HiddenProcess => "some limits of a process could not be read. Run rdma-dfx as root, where the cgroups are mounted.",
         Gap::NoOwner => "the threads that made some objects have ended, so their process is not known. `fuser /dev/infiniband/*` lists the users.",
         Gap::OtherUser => "the kernel does not tell what another user's process does. Run rdma-dfx as root, with CAP_SYS_PTRACE.",
         Gap::HistoryOff => "the module was loaded with history=0. Load it without that.",

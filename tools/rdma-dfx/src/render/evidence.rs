@@ -5,6 +5,7 @@
 use std::net::Ipv6Addr;
 
 use crate::model::{
+    address::AddressLoss,
     name::Quoted,
     object::{Object, Peer, Process, QpRef},
     peers::Peers,
@@ -142,6 +143,15 @@ pub(super) fn at_other_end(peers: &Peers<'_>, symptom: &Found<'_>) -> Option<Str
         (_, Peer::Live(Object::Qp(qp)) | Peer::Stranger(qp)) if qp.is_in_error() => {
             "is in the error state".into()
         }
+        (Want::Answer | Want::Progress, Peer::Live(Object::Qp(qp)))
+            if qp.address_loss().is_some() =>
+        {
+            let address = qp.known_path().source?.to_canonical();
+            match qp.address_loss()? {
+                AddressLoss::Removed => format!("cannot answer, as its address {address} was removed"),
+                AddressLoss::AddedAgain => format!("cannot answer, as its address {address} was removed, and it does not use the one that was added since"),
+            }
+        }
         (_, Peer::Stranger(qp)) => match (qp.known_path().peer, qp.state.peek()?) {
             (Some(address), _) => format!("is connected to {}", far_end(address, qp.peer_qpn)),
             (None, QpState::Reset | QpState::Init) => "has not been connected".into(),
@@ -200,6 +210,10 @@ pub(super) fn nearer_advice(symptom: &Found<'_>) -> Option<String> {
         Peer::Stranger(qp) if qp.known_path().peer.is_some() => {
             "Give each end the other's QPN and address.".into()
         }
+        Peer::Live(Object::Qp(qp)) if qp.address_loss().is_some() => match qp.address_loss()? {
+            AddressLoss::Removed => "Find what has removed the receiver's address, and add it again. Its QP must then connect anew.".into(),
+            AddressLoss::AddedAgain => "Find what has removed the receiver's address. Its QP must connect anew, with the address's new GID index.".into(),
+        },
         Peer::Live(Object::Qp(qp)) if qp.is_in_error() => {
             "Find why the peer's QP is in the error state.".into()
         }

@@ -6,5 +6,6 @@ mod clocks;
 mod coverage;
 mod evidence;
 pub mod json;
+mod setup;
 mod story;
 pub mod text;

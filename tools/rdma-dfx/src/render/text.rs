@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use super::{coverage, story::Story};
-use crate::blame::Report;
+use crate::blame::{findings::Finding, Report};
 use crate::model::{
     fact::Gap,
     name::Printable,
@@ -35,6 +35,9 @@ fn history_span_ms(report: &Report<'_>) -> Option<i64> {
 
 /// What was looked at, for a report without findings.
 fn summary(report: &Report<'_>) -> String {
+    if let Some(summary) = super::setup::summary(report) {
+        return summary;
+    }
     let (peers, mut count, mut remote) = (report.peers, 0, 0);
     let qps = peers.devices().flat_map(DeviceRef::each_qp).map(Object::Qp);
     for qp in qps.filter(|qp| report.is_wanted(qp.process())) {
@@ -104,7 +107,7 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
             writeln!(out, "\nAlso: {}", Printable(&notes.join(" ")))?;
         }
     }
-    let unseen = coverage::lines(report, |_| true);
+    let unseen = unseen(report);
     if !unseen.is_empty() {
         writeln!(out, "\nNot seen, or only in part:")?;
     }
@@ -113,12 +116,22 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
         .try_for_each(|line| writeln!(out, "  {}", Printable(line)))
 }
 
+/// A finding's first sentence.
+pub fn headline(report: &Report<'_>, finding: &Finding<'_>) -> String {
+    Printable(&Story { report, finding }.headline()).to_string()
+}
+
+/// A line for each thing that was not seen.
+pub fn unseen(report: &Report<'_>) -> Vec<String> {
+    coverage::lines(report, |_| true)
+}
+
 /// The gaps that come of whether and how the module was loaded, for a reader who gets only the findings.
 pub fn warnings(report: &Report<'_>) -> Vec<String> {
     coverage::lines(report, |gap| {
         matches!(
             gap,
-            Gap::NotLoaded | Gap::NotRoot | Gap::NoModule | Gap::HistoryOff
+            Gap::NotLoaded | Gap::NotRoot | Gap::NoModule | Gap::HistoryOff | Gap::ClosedNamespace
         )
     })
 }

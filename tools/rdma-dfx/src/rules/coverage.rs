@@ -18,6 +18,8 @@ pub enum Topic {
     Connections,
     Processes,
     History,
+    /// Only `check` has this one.
+    Setup,
 }
 
 /// How much of a topic was seen.

@@ -10,6 +10,7 @@ pub mod context;
 pub mod coverage;
 pub mod engine;
 mod prelude;
+pub mod setup;
 mod subjects;
 pub mod symptom;
 mod waiting;

@@ -12,12 +12,13 @@ use crate::model::{
     object::{CmIdRef, CqRef, DeviceRef, FaultRef, Object, OnDevice, QpRef},
 };
 
-/// A listing for each device. A host whose devices are not known gets one with that gap.
+/// A listing for each device. A host that may have more gets one with that gap.
 pub(super) fn by_device<'a, S: 'a>(
     host: &'a Host,
     listing: impl Fn(DeviceRef<'a>) -> (Fact<()>, Box<dyn Iterator<Item = S> + 'a>),
 ) -> impl Iterator<Item = Listing<'a, S>> {
-    let is_unknown = host.devices.is_empty() && !host.devices.is_whole();
+    let is_unknown = host.devices.is_empty() && !host.devices.is_whole()
+        || host.devices.whole.gap() == Some(Gap::ClosedNamespace);
     let unknown = is_unknown.then(|| Listing {
         device: None,
         whole: host.devices.whole,

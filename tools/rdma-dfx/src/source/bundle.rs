@@ -34,6 +34,7 @@ pub const VERSION: u32 = 2;
 pub const MANIFEST: &str = "manifest.json";
 pub const LINKS: &str = "links.json";
 pub const PROCESSES: &str = "processes.json";
+pub const SETUP: &str = "setup.json";
 pub const HISTORY: &str = "history.txt";
 pub const PORTS: &str = "counters";
 
@@ -61,6 +62,8 @@ pub struct Manifest {
     pub lacks: Lacks,
     #[serde(default)]
     pub killed_for_memory: BTreeSet<u32>,
+    #[serde(default)]
+    pub has_closed_namespace: bool,
     #[serde(default)]
     pub clock_synced: bool,
 }
@@ -244,6 +247,10 @@ pub fn read(members: &mut Members) -> Result<Host> {
         history: reader.parse(HISTORY, history)?,
         ..Host::new(manifest.host)
     };
+    host.devices.whole = unless(manifest.has_closed_namespace, Gap::ClosedNamespace);
+    if reader.0.contains_key(SETUP) {
+        host.setup = Fact::or_gap(reader.json(SETUP)?, Gap::ClosedNamespace);
+    }
     host.history.read_ms = host.time_ms;
     host.do_without(manifest.lacks);
     if let Some(error) = manifest.history_error {

@@ -28,7 +28,7 @@ pub(super) const UNUSABLE_CONTEXT: &str = "unusable";
 attributes! {
     struct Attributes {
         sgid dgid: Ipv6Addr,
-        dlid: u16,
+        dlid vid: u16,
         tx_cq_id rx_cq_id srq_id qp_buf_sz max_inline ack_timeout query_err rtt_us: u32,
         req_psn retry_cnt retry_limit rnr_cnt rnr_limit: u32,
         sq_tx_err sq_rx_err sq_rty_tx_err rq_tx_err rq_rx_err rq_rty_tx_err: u32,
@@ -319,6 +319,8 @@ impl QpFields {
             sight: Fact::or_gap(self.sight(), Gap::NoModule),
             state: Fact::or_gap(self.state, Gap::NotInInput),
             path: self.path(),
+            // On rxe, the module reads the VLAN from that entry.
+            has_stale_gid: own.idle_ms.and(own.sgid).is_some() && own.vid.is_none(),
             err_cause: own.err_cause.clone().flatten(),
             failure: self.failure(),
             receives: self.receives(),

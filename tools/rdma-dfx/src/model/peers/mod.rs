@@ -11,6 +11,7 @@ mod past;
 use std::{
     collections::HashMap,
     net::{Ipv6Addr, SocketAddr},
+    ptr,
 };
 
 use self::index::Past;
@@ -211,6 +212,14 @@ impl<'a> Peers<'a> {
 
     fn other_qp(&self, ours: Object<'a>, address: Ipv6Addr, qpn: u32) -> Option<Peer<'a>> {
         let devices = self.devices_at(address, ours.host()).iter().copied();
+        // Containers may all have one address, and each then means itself by that.
+        let is_own = |device: &DeviceRef<'a>| {
+            ours.device()
+                .is_some_and(|own| ptr::eq(own.item, device.item))
+        };
+        let is_to_itself = devices.clone().any(|device| is_own(&device));
+        let devices = devices
+            .filter(|device| !is_to_itself || device.host.id != ours.host().id || is_own(device));
         let numbered = devices.clone().filter_map(|device| device.find_qp(qpn));
         let connected = numbered.filter(|&qp| {
             let is_old_enough = ours.record().is_none_or(|it| qp.existed_at(it.latest_ms()));

@@ -60,12 +60,14 @@ impl<'a> Peers<'a> {
             let qp = ids.find_map(|id| device.find_qp(id))?;
             qp.existed_at(record.latest_ms()).then_some(qp)
         };
-        let is_named = |device: &DeviceRef<'a>| Some(device.name()) == record.device.as_ref();
         let is_same = |qp: &QpRef<'a>| {
             let ends = (qp.known_path().peer, qp.peer_qpn, &qp.common.owner.pid);
             ends == (record.peer, record.peer_qpn, &record.owner.pid)
         };
-        let named = host.each(&host.devices).find(is_named).map(on);
+        let named = object
+            .device_name()
+            .and_then(|name| host.device_named(name));
+        let named = named.map(on);
         let renamed = || {
             let mut fitting = host.each(&host.devices).filter_map(on).filter(is_same);
             fitting.next().filter(|_| fitting.next().is_none())
@@ -81,10 +83,8 @@ impl<'a> Peers<'a> {
     /// An object's device. For a record that is the device of its QP, or else that of its name.
     pub fn device_of(&self, object: Object<'a>) -> Option<DeviceRef<'a>> {
         let host = object.host();
-        let has_name =
-            |device: &DeviceRef<'a>| Some(device.name().as_str()) == object.device_name();
         let own = object.device().or_else(|| Some(self.qp_of(object)?.device));
-        own.or_else(|| host.each(&host.devices).find(has_name))
+        own.or_else(|| host.device_named(object.device_name()?))
     }
 
     /// The other end of a connect that has failed.

@@ -16,8 +16,13 @@ use crate::source::tasks::Tasks;
 const MOST_KEPT: usize = 4;
 
 impl Machine {
-    /// Counts a device's MRs by thread. They are listed only if there are enough for a leak.
-    pub(super) fn count_mrs(&mut self, link: &Link) -> BTreeMap<u32, u32> {
+    /// Counts a device's MRs, in all and by thread. Listing them costs more than the rest of a
+    /// look, so that is done only if there are enough for a leak, and more than at an earlier look.
+    pub(super) fn count_mrs(
+        &mut self,
+        link: &Link,
+        earlier: Option<u32>,
+    ) -> (Option<u32>, BTreeMap<u32, u32>) {
         let (mut total, mut counts) = (None, BTreeMap::new());
         _ = self
             .netlink
@@ -26,14 +31,19 @@ impl Machine {
                 let row = nldev::entries(answer, nldev::SUMMARY).find(is_mrs);
                 total = row.and_then(|row| nldev::find_number(row, nldev::SUMMARY_COUNT));
             });
-        if total >= Some(Census::MANY) {
-            self.each(&mut link.clone(), (Kind::MR, Depth::Plain), &mut |answer| {
-                answer
-                    .tid()
-                    .inspect(|&tid| *counts.entry(tid).or_default() += 1);
-            });
+        if total >= Some(Census::MANY) && earlier.is_some() && total > earlier {
+            // With details, the module lists them in linear time.
+            self.each(
+                &mut link.clone(),
+                (Kind::MR, Depth::Details),
+                &mut |answer| {
+                    answer
+                        .tid()
+                        .inspect(|&tid| *counts.entry(tid).or_default() += 1);
+                },
+            );
         }
-        counts
+        (total, counts)
     }
 }
 

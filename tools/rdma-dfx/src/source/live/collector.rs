@@ -2,19 +2,22 @@
 
 //! One look at this machine. Every command looks in this way, and a bundle is a record of it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    mem,
+};
 
 use anyhow::{ensure, Result};
 
 use super::{
-    history, host_name,
+    history, host_name, namespaces,
     nldev::Kind,
     now_ms,
     objects::{Answer, Depth},
     observer::Observer,
     oom, read_line,
     recorder::Recorder,
-    tasks, Machine,
+    setup, tasks, Machine,
 };
 use crate::model::{
     device::{Device, Link},
@@ -42,6 +45,8 @@ pub enum Purpose {
     Traffic,
     /// The QPs, the counters, the contexts' totals and the history.
     Metrics,
+    /// The ports, and who has opened them.
+    Setup,
 }
 
 /// What one look has found.
@@ -79,14 +84,14 @@ impl Collector {
     pub fn open(purpose: Purpose, devices: Vec<Name>) -> Result<Self> {
         let mut machine = Machine::open()?;
         for name in &devices {
-            let exists = machine.links()?.iter().any(|link| link.ifname == *name);
+            let exists = machine.places()?.links().any(|link| link.is_called(name));
             ensure!(exists, "there is no RDMA device {name}");
         }
         // Without the module, whatever is said of a QP is said by the rules.
-        let has_module = machine.lacks() == Lacks::default();
+        let needs_rules = machine.lacks() != Lacks::default() && purpose != Purpose::Setup;
         Ok(Self {
             machine,
-            purpose: if has_module { purpose } else { Purpose::Rules },
+            purpose: if needs_rules { Purpose::Rules } else { purpose },
             devices,
             recorder: None,
             observer: Observer::default(),
@@ -106,30 +111,34 @@ impl Collector {
         if let Some(recorder) = &mut self.recorder {
             recorder.begin_look(earlier.map(Look::host));
         }
-        for link in self.machine.links()? {
-            if !self.devices.is_empty() && !self.devices.contains(&link.ifname) {
-                continue;
-            }
+        let whole = self.each_device(|collector, link| {
             let is_same = |device: &&Device| device.link.ifindex == link.ifindex;
             let before = earlier.and_then(|look| look.host().devices.iter().find(is_same));
-            let mut device = self.device(link, before.zip(suspects));
+            let mut device = collector.device(link, before, suspects);
             match (before, earlier) {
                 (Some(before), _) => device.remember(before),
                 (None, Some(_)) => device.remember(&Device::empty(device.link.clone())),
                 (None, None) => {}
             }
-            if !self.machine.has_gone(&device.link) {
+            if !collector.machine.has_gone(&device.link) {
                 devices.push(device);
             }
-        }
+        })?;
 
         let mut host = Host::new(host_name());
         host.has_own_name = true;
         host.boot_id = read_line("/proc/sys/kernel/random/boot_id");
-        host.devices = List::whole(devices);
+        host.devices = List {
+            items: devices,
+            whole,
+        };
         let tasks = read_processes(&mut host, earlier, began_ms, &mut self.observer);
-        if self.purpose != Purpose::Traffic && lacks == Lacks::default() {
+        if matches!(self.purpose, Purpose::Rules | Purpose::Metrics) && lacks == Lacks::default() {
             self.read_history(&mut host);
+        }
+        if self.purpose == Purpose::Rules {
+            host.setup =
+                earlier.map_or_else(|| setup::read(&host, None), |it| it.host().setup.clone());
         }
         host.do_without(lacks);
         host.time_ms = Some(now_ms());
@@ -141,27 +150,66 @@ impl Collector {
         })
     }
 
-    /// Adds the objects that no rule needs to the recorder's, and packs the bundle of a last look.
-    pub fn bundle(mut self, look: &Look) -> Result<Vec<u8>> {
-        let mut links: Vec<_> = look
-            .host()
-            .devices
-            .iter()
-            .map(|it| it.link.clone())
-            .collect();
-        for link in &mut links {
-            for kind in Kind::ONLY_SAVED {
-                self.each(link, (kind, Depth::Details), &mut |_| {});
+    /// Looks only at how the machine is set up, with the limits of these processes.
+    pub fn look_at_setup(&mut self, pids: &[u32]) -> Result<Snapshot> {
+        let mut look = self.look(None, None)?;
+        look.snapshot.hosts[0].setup = setup::read(look.host(), Some(pids));
+        Ok(look.snapshot)
+    }
+
+    /// Packs the bundle of a last look, with what `why` does not need: more objects, and the limits
+    /// of the users of RDMA and of these processes.
+    pub fn bundle(&mut self, look: &Look, pids: &[u32]) -> Result<Vec<u8>> {
+        let host = look.host();
+        let mut links = Vec::from_iter(host.devices.iter().map(|device| device.link.clone()));
+        self.each_device(|collector, now| {
+            for link in links.iter_mut().filter(|link| link.ifindex == now.ifindex) {
+                for kind in Kind::ONLY_SAVED {
+                    collector.each(link, (kind, Depth::Details), &mut |_| {});
+                }
             }
+        })?;
+        let setup = setup::read(host, Some(pids));
+        let recorder = self.recorder.get_or_insert_default();
+        recorder.pack(host, &look.tasks, (&links, setup.peek()))
+    }
+
+    /// Gives `visit` each wanted device, from within its network namespace. Says if that was all.
+    fn each_device(&mut self, mut visit: impl FnMut(&mut Self, Link) + Send) -> Result<Fact<()>> {
+        let mut visit_all = |collector: &mut Self, links: Vec<Link>| {
+            for link in links {
+                let wanted = &collector.devices;
+                if wanted.is_empty() || wanted.iter().any(|name| link.is_called(name)) {
+                    visit(collector, link);
+                }
+            }
+        };
+        let mut places = self.machine.places()?;
+        visit_all(self, places.here);
+        for (namespace, links) in places.elsewhere {
+            let entered = namespace.enter(|| -> Result<()> {
+                namespaces::mount_sysfs()?;
+                let mut machine = Machine::open()?;
+                machine.begin_look()?;
+                let home = mem::replace(&mut self.machine, machine);
+                visit_all(self, links);
+                self.machine = home;
+                Ok(())
+            });
+            places.is_partial |=
+                entered.map_or_else(|it| !namespaces::has_ended(&it), |it| it.is_err());
         }
-        self.recorder
-            .unwrap_or_default()
-            .pack(look.host(), &look.tasks, &links)
+        Ok(Fact::or_gap(
+            (!places.is_partial).then_some(()),
+            Gap::ClosedNamespace,
+        ))
     }
 
     fn read_history(&mut self, host: &mut Host) {
+        let chosen = host.devices.iter().filter(|_| !self.devices.is_empty());
+        let names = Vec::from_iter(chosen.map(|device| device.link.kernel_name().clone()));
         let recorder = &mut self.recorder;
-        host.history = history::read(&self.devices, &mut |line| {
+        host.history = history::read(&names, &mut |line| {
             recorder
                 .iter_mut()
                 .for_each(|recorder| recorder.add_history(line));
@@ -173,10 +221,23 @@ impl Collector {
         };
     }
 
-    fn device(&mut self, link: Link, before: Option<(&Device, &Suspects)>) -> Device {
+    fn device(
+        &mut self,
+        link: Link,
+        before: Option<&Device>,
+        suspects: Option<&Suspects>,
+    ) -> Device {
         let mut device = Device::new(link);
         device.time_ms = Some(now_ms());
-        match before.and_then(|(before, suspects)| self.suspects_again(&device, before, suspects)) {
+        if self.purpose == Purpose::Setup {
+            device.link.read_addresses();
+            self.list::<UserContext>(&mut device, Kind::CONTEXT, Depth::Plain);
+            return device;
+        }
+        match before
+            .zip(suspects)
+            .and_then(|(before, suspects)| self.suspects_again(&device, before, suspects))
+        {
             Some(qps) => device.qps = qps,
             None if self.purpose == Purpose::Metrics && device.link.is_hns() => {
                 self.failed_qps(&mut device);
@@ -199,7 +260,8 @@ impl Collector {
             self.list::<CmId>(&mut device, Kind::CM_ID, Depth::Details);
             self.list::<Srq>(&mut device, Kind::SRQ, Depth::Details);
             self.remaining_srqs(&mut device);
-            device.mrs_by_thread = self.machine.count_mrs(&device.link);
+            let earlier = before.and_then(|before| before.mr_total);
+            (device.mr_total, device.mrs_by_thread) = self.machine.count_mrs(&device.link, earlier);
         }
         if self.purpose != Purpose::Traffic {
             device.counters = self.machine.counters(&mut device.link);
@@ -274,6 +336,10 @@ impl Collector {
         // A single query costs about twice as much as an entry of a dump.
         let count = before.qps.iter().filter(|qp| is_suspect(qp)).count();
         if count * 2 >= before.qps.len() || !before.qps.is_whole() {
+            return None;
+        }
+        // Only a dump shows the QPs that are new.
+        if self.machine.count_qps(&now.link, Depth::Details).ok()? != before.qps.len() as u64 {
             return None;
         }
         let lag_ms = now.time_ms?.saturating_sub(before.time_ms?).max(1) as u64;

@@ -2,12 +2,21 @@
 
 //! The devices, their ports and their counters.
 
-use std::{collections::BTreeMap, fs, io, net::Ipv6Addr, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io,
+    net::Ipv6Addr,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
-use rustix::io::Errno;
+use rustix::{
+    fs::{openat, Mode, OFlags},
+    io::Errno,
+};
 
-use super::{netlink::Request, nldev, read_line, Machine};
+use super::{namespaces, netlink::Request, nldev, read_line, Machine};
 use crate::model::{
     device::{Counters, Gid, Link, Port},
     fact::{Fact, Gap},
@@ -20,15 +29,40 @@ fn find_name(bytes: &[u8], attribute: u32) -> Option<Name> {
         .map(Name::new)
 }
 
+/// Every entry of a GID table. Each is a file and most are empty, so this spends little on one.
+fn gid_table(folder: &Path) -> io::Result<Vec<Ipv6Addr>> {
+    const EMPTY: &[u8; 39] = b"0000:0000:0000:0000:0000:0000:0000:0000";
+
+    let (folder, mut table) = (File::open(folder)?, Vec::new());
+    loop {
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+        let file = match openat(&folder, table.len().to_string(), flags, Mode::empty()) {
+            Err(Errno::NOENT) => return Ok(table),
+            file => file?,
+        };
+        let mut text = *EMPTY;
+        rustix::io::read(file, &mut text)?;
+        table.push(match &text {
+            EMPTY => Ipv6Addr::UNSPECIFIED,
+            _ => (String::from_utf8_lossy(&text).parse()).map_err(io::Error::other)?,
+        });
+    }
+}
+
 impl Link {
     pub(super) fn request(&self, command: u16) -> Request {
         Request::new(command).with_number(nldev::DEVICE_INDEX, self.ifindex.unwrap_or(u32::MAX))
     }
 
+    /// Whether a user can mean it by this name.
+    pub(super) fn is_called(&self, name: &Name) -> bool {
+        self.ifname == *name || self.kernel_name() == name
+    }
+
+    /// One of its files. Only a thread in its network namespace can read that.
     pub(super) fn in_sysfs(&self, path: &str) -> PathBuf {
-        ["/sys/class/infiniband", self.ifname.as_str(), path]
-            .iter()
-            .collect()
+        let devices = namespaces::sysfs().join("class/infiniband");
+        devices.join(self.kernel_name().as_str()).join(path)
     }
 
     /// Whether it is HiSilicon's, on which each object's details cost a command to the firmware.
@@ -42,9 +76,7 @@ impl Link {
         let ports = self.in_sysfs("ports");
         for port in &mut self.ports {
             let folder = ports.join(port.port.to_string());
-            let gid = |index: u32| {
-                let text = fs::read_to_string(folder.join(format!("gids/{index}"))).ok()?;
-                let address: Ipv6Addr = text.trim_end().parse().ok()?;
+            let gid = |(address, index): (Ipv6Addr, u32)| {
                 // InfiniBand leaves its prefix in an entry that is not in use.
                 (address.to_bits() as u64 != 0).then(|| Gid {
                     index,
@@ -53,13 +85,12 @@ impl Link {
                     netdev: read_line(folder.join(format!("gid_attrs/ndevs/{index}"))),
                 })
             };
-            let size = fs::read_dir(folder.join("gids")).map_or(0, Iterator::count);
-            port.gids = (0..size as u32).filter_map(gid).collect();
+            let table = gid_table(&folder.join("gids"));
+            port.has_all_gids = table.is_ok();
+            port.gids = Vec::from_iter(table.into_iter().flatten().zip(0..).filter_map(gid));
             port.netdev_mtu = port.netdev.as_ref().and_then(|netdev| {
-                read_line(format!("/sys/class/net/{}/mtu", netdev.as_str()))?
-                    .as_str()
-                    .parse()
-                    .ok()
+                let folder = namespaces::sysfs().join("class/net").join(netdev.as_str());
+                read_line(folder.join("mtu"))?.as_str().parse().ok()
             });
         }
     }

@@ -9,14 +9,19 @@ mod contexts;
 pub mod history;
 mod hns;
 mod identity;
+pub mod limits;
 mod links;
 mod mlx5;
+mod namespaces;
 mod netlink;
+mod network;
 mod nldev;
 mod objects;
 pub mod observer;
 mod oom;
+mod places;
 pub mod recorder;
+mod setup;
 pub mod tasks;
 
 use std::{

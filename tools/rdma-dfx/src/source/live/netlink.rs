@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Requests to the RDMA core, over netlink.
+//! Requests to the RDMA core and to the IP stack, over netlink.
 
 use std::io::{self, ErrorKind};
 
@@ -8,7 +8,10 @@ use netlink_packet_core::{
     NetlinkBuffer, NetlinkHeader, NLMSG_DONE, NLMSG_ERROR, NLM_F_DUMP, NLM_F_REQUEST,
 };
 use netlink_packet_utils::{nla::DefaultNla, Emitable};
-use netlink_sys::{protocols::NETLINK_RDMA, Socket};
+use netlink_sys::{
+    protocols::{NETLINK_RDMA, NETLINK_ROUTE},
+    Socket,
+};
 use rustix::io::Errno;
 
 /// Where nldev's commands begin among the types of messages.
@@ -17,16 +20,25 @@ const NLDEV: u16 = 5 << 10;
 /// The kernel fills a dump's messages up to the size that we read, and to this at most.
 const MESSAGE_BYTES: usize = 32 * 1024;
 
-/// A command of nldev's, with its attributes.
+/// A command, with its attributes.
 pub(super) struct Request {
-    command: u16,
+    message_type: u16,
+    /// The structure that rtnetlink has before the attributes.
+    fixed: Vec<u8>,
     attributes: Vec<DefaultNla>,
 }
 
 impl Request {
+    /// A command of nldev's.
     pub(super) fn new(command: u16) -> Self {
+        Self::routing(NLDEV + command, &[])
+    }
+
+    /// A command of rtnetlink's.
+    pub(super) fn routing(message_type: u16, fixed: &[u8]) -> Self {
         Self {
-            command,
+            message_type,
+            fixed: fixed.into(),
             attributes: Vec::new(),
         }
     }
@@ -49,8 +61,16 @@ pub(super) struct Netlink {
 
 impl Netlink {
     pub(super) fn open() -> io::Result<Self> {
+        Self::of(NETLINK_RDMA)
+    }
+
+    pub(super) fn open_routing() -> io::Result<Self> {
+        Self::of(NETLINK_ROUTE)
+    }
+
+    fn of(protocol: isize) -> io::Result<Self> {
         Ok(Self {
-            socket: Socket::new(NETLINK_RDMA)?,
+            socket: Socket::new(protocol)?,
             buffer: Vec::with_capacity(MESSAGE_BYTES),
         })
     }
@@ -86,12 +106,14 @@ impl Netlink {
     fn send(&self, request: &Request, flags: u16) -> io::Result<()> {
         let attributes = request.attributes.as_slice();
         let mut header = NetlinkHeader::default();
-        let mut message = vec![0; header.buffer_len() + attributes.buffer_len()];
+        let fixed = header.buffer_len()..header.buffer_len() + request.fixed.len();
+        let mut message = vec![0; fixed.end + attributes.buffer_len()];
         header.length = message.len() as u32;
-        header.message_type = NLDEV + request.command;
+        header.message_type = request.message_type;
         header.flags = NLM_F_REQUEST | flags;
         header.emit(&mut message);
-        attributes.emit(&mut message[header.buffer_len()..]);
+        attributes.emit(&mut message[fixed.end..]);
+        message[fixed].copy_from_slice(&request.fixed);
         self.socket.send(&message, 0).map(drop)
     }
 

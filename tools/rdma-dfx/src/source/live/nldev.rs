@@ -13,6 +13,7 @@ use diag::{
 
 pub(super) const GET_DEVICE: u16 = 1;
 pub(super) const GET_PORT: u16 = 5;
+pub(super) const GET_SYSTEM: u16 = 6;
 pub(super) const GET_SUMMARY: u16 = 9;
 pub(super) const GET_COUNTERS: u16 = 17;
 pub(super) const GET_RAW_QP: u16 = 19;
@@ -31,6 +32,7 @@ pub(super) const PEER_QPN: u32 = 22;
 pub(super) const RECEIVE_PSN: u32 = 23;
 pub(super) const SEND_PSN: u32 = 24;
 pub(super) const NETDEV_NAME: u32 = 51;
+pub(super) const NETNS_MODE: u32 = 66;
 pub(super) const PROTOCOL: u32 = 67;
 pub(super) const COUNTERS: u32 = 80;
 pub(super) const COUNTER_NAME: u32 = 82;

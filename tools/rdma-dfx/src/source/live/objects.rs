@@ -35,7 +35,32 @@ pub(super) struct Answer<'a> {
     context: Option<&'a Context>,
 }
 
+/// An answer that outlives its message.
+pub(super) struct Kept {
+    kind: Kind,
+    bytes: Box<[u8]>,
+    context: Option<Box<Context>>,
+}
+
+impl Kept {
+    pub(super) fn answer(&self) -> Answer<'_> {
+        Answer {
+            kind: self.kind,
+            bytes: &self.bytes,
+            context: self.context.as_deref(),
+        }
+    }
+}
+
 impl Answer<'_> {
+    pub(super) fn keep(self) -> Kept {
+        Kept {
+            kind: self.kind,
+            bytes: self.bytes.into(),
+            context: self.context.cloned().map(Box::new),
+        }
+    }
+
     /// Gives `put` its attributes, as `rdma -j -dd` names them.
     pub(super) fn fields(self, put: &mut impl FnMut(Key<'_>, Value<'_>)) {
         nldev::fields(self.kind, self.bytes, put);
@@ -147,7 +172,7 @@ impl Machine {
         })
     }
 
-    fn count_qps(&mut self, link: &Link, depth: Depth) -> io::Result<u64> {
+    pub(super) fn count_qps(&mut self, link: &Link, depth: Depth) -> io::Result<u64> {
         let details = [u8::from(depth == Depth::Details)];
         let request = link
             .request(nldev::GET_SUMMARY)

@@ -13,13 +13,18 @@ use anyhow::Result;
 use flate2::{write::GzEncoder, Compression};
 use serde::{ser::SerializeMap, Serialize, Serializer};
 
-use super::{nldev::Kind, objects::Answer, read_line, tasks, MODULE};
+use super::{
+    nldev::Kind,
+    objects::{Answer, Kept},
+    read_line, tasks, MODULE,
+};
 use crate::model::{
     device::Link,
     fact::Gap,
     field::{Key, Value},
     host::Host,
     name::Name,
+    setup::Setup,
 };
 use crate::source::{
     attributes::is_harmless,
@@ -69,14 +74,19 @@ impl Serialize for Shown<'_> {
     }
 }
 
+/// An object as the kernel gave it, with the names of its device and its process.
+type Entry = (Kept, Name, Option<Name>);
+
 /// A bundle while it is being made. It has the first look and the latest.
+///
+/// Nothing is turned into text before it is packed, since `watch` throws most looks away.
 #[derive(Default)]
 pub struct Recorder {
     keeps_keys: bool,
     /// The number of the look that is being read.
     look: u32,
-    /// The entries of each dump, by its look and its kind. Each begins with a comma.
-    dumps: BTreeMap<(u32, &'static str), Vec<u8>>,
+    /// The entries of each dump, by its look and its kind.
+    dumps: BTreeMap<(u32, &'static str), Vec<Entry>>,
     first_readings: Vec<Reading>,
     history: String,
     /// The name of each thread's process.
@@ -105,17 +115,10 @@ impl Recorder {
     pub(super) fn add(&mut self, kind: Kind, device: &Name, answer: Answer<'_>) {
         let comm = answer.tid().and_then(|tid| {
             let comm = self.comms.entry(tid).or_insert_with(|| tasks::comm_of(tid));
-            comm.as_ref()
+            comm.clone()
         });
-        let shown = Shown {
-            device,
-            answer,
-            keeps_keys: self.keeps_keys,
-            comm,
-        };
         let dump = self.dumps.entry((self.look, kind.name)).or_default();
-        dump.extend(b",\n");
-        serde_json::to_writer(dump, &shown).expect("text and numbers can be written to memory");
+        dump.push((answer.keep(), device.clone(), comm));
     }
 
     /// Adds a line of the history.
@@ -124,13 +127,19 @@ impl Recorder {
     }
 
     /// The .tar.gz, given what the latest look has found.
-    pub(super) fn pack(mut self, host: &Host, tasks: &Tasks, links: &[Link]) -> Result<Vec<u8>> {
+    pub(super) fn pack(
+        &mut self,
+        host: &Host,
+        tasks: &Tasks,
+        (links, setup): (&[Link], Option<&Setup>),
+    ) -> Result<Vec<u8>> {
         let manifest = manifest(host, self.keeps_keys);
         let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
         let mut add = |name: &str, bytes: &[u8]| append(&mut archive, name, bytes, &manifest);
         add(bundle::MANIFEST, &pretty(&manifest)?)?;
         add(bundle::LINKS, &pretty(&links)?)?;
         add(bundle::PROCESSES, &pretty(tasks)?)?;
+        add(bundle::SETUP, &pretty(&setup)?)?;
         add(bundle::HISTORY, self.history.as_bytes())?;
         add(
             &bundle::member(bundle::PORTS, 1),
@@ -145,7 +154,18 @@ impl Recorder {
             .flat_map(|look| Kind::MODELLED.map(|kind| (look, kind)));
         for (look, kind) in twice.chain(Kind::ONLY_SAVED.map(|kind| (2, kind))) {
             let entries = self.dumps.remove(&(look, kind.name)).unwrap_or_default();
-            let list = [b"[", entries.get(1..).unwrap_or_default(), b"\n]\n"].concat();
+            let mut list = b"[".to_vec();
+            for (kept, device, comm) in entries {
+                list.extend(if list.len() > 1 { ",\n" } else { "\n" }.bytes());
+                let shown = Shown {
+                    device: &device,
+                    answer: kept.answer(),
+                    keeps_keys: self.keeps_keys,
+                    comm: comm.as_ref(),
+                };
+                serde_json::to_writer(&mut list, &shown)?;
+            }
+            list.extend(b"\n]\n");
             add(&bundle::member(kind.name, look), &list)?;
         }
         Ok(archive.into_inner()?.finish()?)
@@ -205,6 +225,7 @@ fn manifest(host: &Host, has_keys: bool) -> Manifest {
         probes_disabled: matches!(host.probes.gap(), Some(Gap::Lost(_))),
         lacks: host.lacks,
         killed_for_memory: host.killed_for_memory.clone(),
+        has_closed_namespace: !host.devices.is_whole(),
         clock_synced: clock_sync::is_synced(),
     }
 }

@@ -31,6 +31,10 @@ fn host_of(mut earlier: Host, mut later: Host) -> Host {
     later.boot_id = later.boot_id.or(earlier.boot_id);
     later.pids.fill(earlier.pids);
     later.killed_for_memory.extend(earlier.killed_for_memory);
+    match later.setup.peek_mut().zip(earlier.setup.peek()) {
+        Some((setup, old)) => setup.fill(old.clone()),
+        None => later.setup.fill(earlier.setup),
+    }
     if later.time_ms.is_none() {
         (later.probes, later.lacks) = (earlier.probes, earlier.lacks);
         later.is_clock_synced = earlier.is_clock_synced;

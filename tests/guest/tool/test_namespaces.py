@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""In exclusive mode, a container's devices show only in its own network namespace."""
+
+import contextlib
+import json
+import os
+import signal
+
+import pytest
+
+from harness import links, module, setups, tool
+from harness.job import Job
+from harness.shell import attempt, run
+from harness.stalls import wait_count
+from harness.verbs import Device
+
+
+def sender(link, has_receive):
+    one, other = Device(link).pair()
+    if has_receive:
+        one.transfer()
+    else:
+        one.post()
+        wait_count(one, rnr_naks_rcvd=2)
+    yield os.getpid(), one.qpn, other.qpn
+
+
+def container(has_receive):
+    """It has a pid namespace too, in which a sender is process 1."""
+    setups.unshare()
+    link = yield
+    os.unshare(os.CLONE_NEWPID)
+    job = Job(sender(link, has_receive))
+    yield job.pid, *job.step()
+
+
+@pytest.fixture(scope="module")
+def stuck(new_machine):
+    """Three devices with one name, address and pair of QPNs. Yields the sender that is stuck."""
+    module.load()
+    with setups.exclusive(), contextlib.ExitStack() as stack:
+        link = links.add()
+        stack.callback(link.delete)
+        for has_receive in True, False:
+            job = stack.enter_context(Job(container(has_receive)))
+            job.step()
+            pid, own_pid, *qpns = job.step(setups.give_device(job.pid, link.name, link.address))
+            stack.callback(os.kill, pid, signal.SIGKILL)
+            assert own_pid == 1
+        namespace = os.stat(f"/proc/{pid}/ns/net").st_ino
+        yield {"dev": f"rxe0@{namespace}", "pid": pid, "qpn": qpns[0], "peer_pid": pid}
+
+
+def test_the_host_sees_into_containers(stuck, tmp_path):
+    run("rdma-dfx", "bundle", *tool.QUICK, "-o", tmp_path / "host.tar.gz")
+    for found in tool.why(), tool.why(tmp_path / "host.tar.gz"):
+        # rxe loses its QP 1 when it moves.
+        (hang,) = (it for it in found if it["kind"] != "gsi_failed")
+        assert hang.items() >= (stuck | {"cause": "rnr", "root": "no_receive"}).items()
+    assert run("rdma-dfx", "check").startswith("No problem found in the set-up of 3 RDMA ports")
+    assert tool.check("--pid", stuck["pid"]) == []
+    assert stuck["dev"] in run("rdma-dfx", "top", "--plain", "-d", "100ms")
+    assert f'"{stuck["dev"]}"' in run("rdma-dfx", "metrics")
+
+
+def test_a_namespace_that_cannot_be_entered_is_not_seen(stuck):
+    done = attempt("setpriv", "--bounding-set", "-sys_admin", "rdma-dfx", "why", "--report")
+    report = json.loads(done.stdout)
+    assert report["findings"] == []
+    assert "network namespace" in tool.unseen(report)[None, "sends"]
+
+
+def test_a_namespace_without_a_device(stuck):
+    (found,) = tool.check(prefix=["unshare", "--net"])
+    assert (found["cause"], found["detail"]) == ("no_gid", "no_device")
