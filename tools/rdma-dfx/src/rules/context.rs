@@ -109,6 +109,8 @@ pub(super) struct Trail<'a> {
     /// The gaps that a later look would close, whether they were misses or not.
     pub(super) doubts: Vec<Gap>,
     pub(super) others: Vec<QpRef<'a>>,
+    /// Whether the doubt is only about a process, so that no QP need be read again for it.
+    pub(super) spares_qps: bool,
 }
 
 /// The snapshot, and the means to open its facts.
@@ -133,6 +135,12 @@ impl<'a> Context<'a> {
             .doubts
             .extend(gap.filter(|gap| gap.ends_with_time()));
         fact.open().ok()
+    }
+
+    /// Needs a fact about a process, whose gap a later look closes without reading QPs.
+    pub fn need_of_process<T>(&mut self, fact: Fact<T>) -> Option<T> {
+        self.trail.spares_qps = self.trail.doubts.is_empty() && fact.gap().is_some();
+        self.need(fact)
     }
 
     /// Opens a fact that could clear the subject. That is needed if a later look would give it, and

@@ -139,12 +139,13 @@ impl<'a> Engine<'a> {
             doubts.pause_ms = doubts.pause_ms.max(pause_ms);
             doubts.qps.append(&mut trail.others);
             match subject.object() {
-                Object::Qp(qp) => doubts.qps.push(qp),
+                Object::Qp(qp) if !trail.spares_qps => doubts.qps.push(qp),
                 Object::Process(process) => doubts.pids.extend(process.owner.pid),
                 _ => {}
             }
         }
         trail.others.clear();
+        trail.spares_qps = false;
         self.found.extend(symptom.map(|symptom| Found {
             peer: self.cx.peers.of(symptom.object),
             symptom,

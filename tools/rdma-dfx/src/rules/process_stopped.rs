@@ -22,7 +22,7 @@ impl<'a> Rule<'a> for ProcessStopped {
         cx.need(qp.is_connected())
             .filter(|&is_connected| is_connected)?;
         let object = Object::Qp(qp);
-        cx.need(qp.device.host.stop_of(&qp.common.owner))??;
+        cx.need_of_process(qp.device.host.stop_of(&qp.common.owner))??;
         let has_other_process = match cx.peers.of(object) {
             Peer::Live(peer) if peer.process() == object.process() => false,
             Peer::Live(Object::Qp(peer)) => cx.need(peer.is_connected())?,

@@ -108,8 +108,9 @@ macro_rules! attributes {
             fn set(&mut self, name: &[u8], value: $crate::model::field::Value<'_>) -> Option<()> {
                 use $crate::source::attributes::Attribute;
 
-                match std::str::from_utf8(name).unwrap_or_default() {
-                    $($(stringify!($field) => self.$field = Some(Attribute::read(value)?),)+)+
+                // This runs a million times in a large dump, so the name is not decoded first.
+                match name {
+                    $($(_ if name == stringify!($field).as_bytes() => self.$field = Some(Attribute::read(value)?),)+)+
                     _ => {}
                 }
                 Some(())
