@@ -30,6 +30,7 @@ TOOL = {
     "why_stuck": 1,
     "why_twice": 1,
 }
+STOCK_TOOL = ["why_healthy", "why_twice"]
 STATES = ["healthy", "stuck"]
 
 
@@ -61,8 +62,8 @@ class Results:
         """From that many QPs to ten times as many."""
         return self.median(f"{dump}_{10 * qps}", setup) / self.median(f"{dump}_{qps}", setup)
 
-    def over_rdma(self, workload: str) -> float:
-        return self.median(workload, "tool") / self.median("rdma_link", "tool")
+    def over_rdma(self, workload: str, setup: str = "tool") -> float:
+        return self.median(workload, setup) / self.median("rdma_link", setup)
 
     def hosts(self, figure: str, count: int, state: str) -> float:
         return self.median(f"{figure}_{count}", state)
@@ -74,6 +75,8 @@ class Results:
         over_gzip = (self.hosts("seconds", 100, it) / self.hosts("gzip", 100, it) for it in STATES)
         return [
             *((f"{it} over a plain dump", self.over_rdma(it), most) for it, most in TOOL.items()),
+            ("percent of a CPU for watch", self.median("module", "watch"), 1),
+            ("percent of a CPU for watch, no module", self.median("stock", "watch"), 1),
             ("MiB of why for 100 healthy hosts", self.hosts("mib", 100, "healthy"), 200),
             ("MiB of why for 100 stuck hosts", self.hosts("mib", 100, "stuck"), 300),
             ("why's time for 100 hosts over gzip -dc, worst", max(over_gzip), 1),
@@ -162,6 +165,8 @@ def print_tool(results: Results) -> None:
         for name in ["rdma_link", *TOOL]
     ]
     print_table(["millions", "10,000 QPs", "over rdma_link"], rows)
+    rows = [[name, f"{results.over_rdma(name, 'tool_stock'):.2f}x"] for name in STOCK_TOOL]
+    print_table(["no module", "over rdma_link"], rows)
     columns = [(figure, count) for figure in ("seconds", "gzip", "mib") for count in (100, 1000)]
     rows = [[state, *(f"{results.hosts(*it, state):.1f}" for it in columns)] for state in STATES]
     print_table(["why", *(f"{figure}, {count} hosts" for figure, count in columns)], rows)

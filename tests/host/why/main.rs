@@ -13,6 +13,7 @@ mod properties;
 mod resends;
 mod setups;
 mod vendors;
+mod watching;
 
 use serde_json::Value;
 

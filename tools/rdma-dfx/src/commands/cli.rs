@@ -31,6 +31,8 @@ pub enum Command {
     Why(Why),
     /// Find what in the set-up will make a job fail, before it starts
     Check(Check),
+    /// Keep looking, and save a bundle when a finding first appears
+    Watch(Watch),
     /// List the history of faults, oldest first
     Faults(Faults),
     /// Show processes and their QPs by rate, resends, round trip and wait
@@ -90,6 +92,19 @@ pub struct Check {
     /// Bundles to read instead of this machine, or folders and archives of them; - is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// The folder for the bundles, which is made if it is missing
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// How many of its own bundles to keep there, the newest
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
+    pub keep: u16,
+    /// The time from the start of one round of looks to the start of the next
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = interval)]
+    pub every: Duration,
 }
 
 #[derive(Args)]

@@ -5,7 +5,11 @@
 //! The rules say what a later look would settle, and how long that takes. So a healthy, idle host
 //! is read once, and a QP with a long timeout is given its time.
 
-use std::{collections::BTreeMap, thread, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    thread,
+    time::Duration,
+};
 
 use anyhow::Result;
 
@@ -30,23 +34,77 @@ pub fn warn_unless_root(collector: &Collector) {
     }
 }
 
+/// Lets some time pass before a later look, and meanwhile observes these processes, or else all.
+fn observe(
+    collector: &mut Collector,
+    (latest, pids): (&Look, Option<BTreeSet<u32>>),
+    pause: Duration,
+) -> Result<()> {
+    let (host, is_recording) = (latest.host(), collector.recorder.is_some());
+    // Only with the other hosts' bundles can it be told which processes matter.
+    let all = host.processes.peek().into_iter().flat_map(BTreeMap::keys);
+    let pids = pids.unwrap_or_else(|| all.copied().collect());
+    collector
+        .observer
+        .observe((host, &pids), pause, |step| match is_recording {
+            // A bundle need not go to standard output.
+            true => {
+                thread::sleep(step);
+                Ok(())
+            }
+            false => output::pause(step),
+        })
+}
+
+/// The first of a series of looks, and the last if there were more.
+pub struct Looks(Look, Option<Look>);
+
+impl Looks {
+    /// Looks once more, at everything, as a bundle needs that of its last look.
+    pub fn complete(self, collector: &mut Collector, least_apart: Duration) -> Result<Look> {
+        if self.1.is_none() {
+            observe(collector, (&self.0, None), least_apart)?;
+        }
+        collector.look(Some(&self.0), None)
+    }
+}
+
 /// Looks, and gives `finish` the judgement of the last look. `interval` is the first pause.
 ///
 /// A collector that records a bundle looks at everything, and at least twice.
 pub fn until_sure(
     collector: &mut Collector,
-    (interval, since): (Duration, Option<Duration>),
+    times: (Duration, Option<Duration>),
     finish: impl FnOnce(Judgement<'_>) -> Result<()>,
 ) -> Result<Look> {
-    let is_recording = collector.recorder.is_some();
+    let is_thorough = collector.recorder.is_some();
+    let Looks(first, later) = series(collector, times, is_thorough, finish)?;
+    Ok(later.unwrap_or(first))
+}
+
+/// Likewise, but even a collector that records looks again only at what is in doubt.
+pub fn sparingly(
+    collector: &mut Collector,
+    interval: Duration,
+    finish: impl FnOnce(Judgement<'_>) -> Result<()>,
+) -> Result<Looks> {
+    series(collector, (interval, None), false, finish)
+}
+
+fn series(
+    collector: &mut Collector,
+    (interval, since): (Duration, Option<Duration>),
+    is_thorough: bool,
+    finish: impl FnOnce(Judgement<'_>) -> Result<()>,
+) -> Result<Looks> {
     let (first, mut later) = (collector.look(None, None)?, None);
     let mut suspects = Suspects::new();
     for number in 1.. {
-        let snapshot = &later.as_ref().unwrap_or(&first).snapshot;
-        let peers = Peers::new(snapshot);
-        let mut judgement = rules::judge(&peers, Window::new(snapshot, since));
+        let latest = later.as_ref().unwrap_or(&first);
+        let peers = Peers::new(&latest.snapshot);
+        let mut judgement = rules::judge(&peers, Window::new(&latest.snapshot, since));
         let doubts = judgement.doubts.take().filter(|_| number < MOST_LOOKS);
-        let Some(doubts) = doubts.or((is_recording && number == 1).then(Default::default)) else {
+        let Some(doubts) = doubts.or((is_thorough && number == 1).then(Default::default)) else {
             finish(judgement)?;
             break;
         };
@@ -60,22 +118,9 @@ pub fn until_sure(
             1 => interval,
             _ => (Duration::from_millis(doubts.pause_ms) + MARGIN).min(LONGEST_PAUSE),
         };
-        let (host, mut pids) = (&snapshot.hosts[0], doubts.pids);
-        if is_recording {
-            // Only with the other hosts' bundles can it be told which processes matter.
-            pids.extend(host.processes.peek().into_iter().flat_map(BTreeMap::keys));
-        }
-        collector
-            .observer
-            .observe((host, &pids), pause, |step| match is_recording {
-                // A bundle need not go to standard output.
-                true => {
-                    thread::sleep(step);
-                    Ok(())
-                }
-                false => output::pause(step),
-            })?;
-        later = Some(collector.look(Some(&first), Some(&suspects).filter(|_| !is_recording))?);
+        let pids = Some(doubts.pids).filter(|_| !is_thorough);
+        observe(collector, (latest, pids), pause)?;
+        later = Some(collector.look(Some(&first), Some(&suspects).filter(|_| !is_thorough))?);
     }
-    Ok(later.unwrap_or(first))
+    Ok(Looks(first, later))
 }

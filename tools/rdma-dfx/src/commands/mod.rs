@@ -13,6 +13,7 @@ mod metrics;
 pub mod output;
 mod top;
 mod verdicts;
+pub mod watch;
 mod why;
 
 use std::process::ExitCode;
@@ -26,6 +27,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Why(options) => return why::run(&options),
         Command::Check(options) => return check::run(&options),
+        Command::Watch(options) => watch::run(&options),
         Command::Faults(options) => faults::run(&options),
         Command::Top(options) => top::run(&options),
         Command::Metrics(options) => metrics::run(&options),
