@@ -169,7 +169,7 @@ report! {
     /// Milliseconds since the last packet from the peer, if one was seen since RESET.
     heard_ms: u64 = ATTRIBUTE.at(296).when(HEARD) => [RxePackets],
     /// Microseconds from a request to its answer, smoothed. At least every 32nd request is timed,
-    /// and never a resend.
+    /// and never a resend. It is absent once three in a row were sent again.
     rtt_us: u32 = ATTRIBUTE.at(380).when(RTT) => [RxePackets],
     /// Milliseconds since it last sent a request packet again.
     retrans_ms: u64 = ATTRIBUTE => [RxePackets],

@@ -17,6 +17,9 @@ const NOTHING: u32 = u32::MAX;
 /// A QP passes over this many requests, unless one is the machine's first in its tick.
 const PASSED_OVER: u32 = 31;
 
+/// After this many samples in a row were given up, the earlier ones say nothing of the path.
+const MOST_CANCELLED: u32 = 3;
+
 /// The tick in which a packet of any QP was last offered.
 static LATEST_OFFER: Shared<u64> = Shared::new(0);
 
@@ -28,7 +31,9 @@ pub(super) struct RoundTrip {
     sent_us: Shared<u32>,
     /// How many more requests are to be passed over.
     to_pass: Shared<u32>,
-    /// It is 0 before the first sample.
+    /// How many samples were given up since the last that was taken.
+    cancelled: Shared<u32>,
+    /// It is 0 before the first sample, and while every request is sent again.
     smoothed_us: Shared<u32>,
 }
 
@@ -43,6 +48,7 @@ impl RoundTrip {
             psn: Shared::new(NOTHING),
             sent_us: Shared::default(),
             to_pass: Shared::default(),
+            cancelled: Shared::default(),
             smoothed_us: Shared::default(),
         }
     }
@@ -82,6 +88,13 @@ impl RoundTrip {
     /// Gives up the sample, since an answer could now be to either of two packets. A QP in trouble
     /// is the one that people look at, so its next request is timed.
     pub(super) fn cancel(&self) {
+        if self.psn.get() != NOTHING {
+            let cancelled = self.cancelled.get().saturating_add(1);
+            self.cancelled.set(cancelled);
+            if cancelled >= MOST_CANCELLED {
+                self.smoothed_us.set(0);
+            }
+        }
         self.psn.set(NOTHING);
         self.to_pass.set(0);
     }
@@ -91,6 +104,7 @@ impl RoundTrip {
     pub(super) fn answered(&self, psn: Psn) {
         let sent_us = self.sent_us.get();
         if self.psn.replace(psn.get(), NOTHING) {
+            self.cancelled.set(0);
             let sample = now_us().wrapping_sub(sent_us).max(1);
             // The new sample weighs a quarter.
             let old = self.smoothed_us().unwrap_or(sample);
