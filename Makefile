@@ -33,13 +33,13 @@ test-install: ## the build's checks, and the package in a clean Debian root
 	@tests/install/run
 
 .PHONY: demo test test-unit test-stock test-mlx5 test-rxe test-arm64 test-debug test-safety-debug test-long test-all
-.PHONY: bench cases generate lint help
+.PHONY: bench campaign cases generate lint help
 
 demo: ## boot a guest, load the module and show what it tells
 	@scripts/vm -- scripts/demo
 
 test: test-unit ## the unit tests, and the suites on the stock kernel
-	@scripts/vm -- pytest $(addprefix tests/guest/,rxe hns causes generic faults tool safety docs replaced)
+	@scripts/vm -- pytest $(addprefix tests/guest/,rxe hns causes generic faults tool jobs safety docs replaced)
 
 test-unit: ## the tests that need no guest: the pure Rust, the layers, and misuse that must not build
 	@scripts/toolchain -- scripts/tool/cargo test --release --quiet
@@ -51,6 +51,9 @@ generate: ## derive the C header and the manual's tables from rust/diag and tool
 
 cases: ## save the inputs of tests/host/why again; then INSTA_UPDATE=always make test-unit
 	@scripts/vm -- pytest tests/guest/cases
+
+campaign: ## put 200 random faults into jobs, and count the culprits that are right; try SEED=2
+	@scripts/vm -- env SEED=$(or $(SEED),1) pytest -s tests/guest/long/test_campaign.py
 
 rxe-suites := tests/guest/rxe tests/guest/docs/test_reference.py::test_rxe_attributes
 rxe-suites += $(addprefix tests/guest/faults/test_,connections.py qps.py refused_verbs.py)

@@ -71,7 +71,7 @@ class Case:
     def expect(self, *findings, all_clear=False, **more):
         """Adds a question. tests/host/why/case.rs describes its fields."""
         if all_clear and "check" not in more:
-            more.setdefault("since_ms", self._since_ms)
+            more["since_ms"] = more.get("since_ms") or self._since_ms
         self._questions.append({"findings": findings, "all_clear": all_clear, **more})
         lines = ",\n".join(json.dumps(question) for question in self._questions)
         (self.folder / "expected.json").write_text(f"[\n{lines}\n]\n")

@@ -73,6 +73,10 @@ class Link:
             f"qdisc add dev {self.netdev} root netem {' '.join(map(str, settings))}"
         )
 
+    def throttled(self, rate):
+        """Queues what the link sends, and lets it out at this rate."""
+        return self._shaped(f"qdisc add dev {self.netdev} root tbf rate {rate} burst 2k limit 1m")
+
     def losing_large_packets(self):
         """Loses what the link sends in IPv4 packets of 256 bytes or more, and tells nobody."""
         on = f"add dev {self.netdev}"
@@ -154,6 +158,11 @@ def add(name="rxe0", address="192.0.2.1", driver="rxe"):
         driver=driver,
         then=[f"neighbour add {link.silent_address} lladdr {SILENT_MAC} dev {link.netdev}"],
     )
+
+
+def add_on(link):
+    """An rxe device on a network device that the caller has made, and will delete."""
+    return _bring_up(link, "link set lo up")
 
 
 @functools.cache

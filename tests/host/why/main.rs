@@ -9,6 +9,7 @@
 mod case;
 mod clocks;
 mod histories;
+mod jobs;
 mod properties;
 mod resends;
 mod setups;

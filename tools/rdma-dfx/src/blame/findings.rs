@@ -13,7 +13,13 @@ use super::{
     clocks::ClockDoubt,
     step::{Blame, Root},
 };
-use crate::model::{history::is_orderly, host::HostId, name::Name, object::Process};
+use crate::model::{
+    history::is_orderly,
+    host::HostId,
+    jobs::JobId,
+    name::Name,
+    object::{Object, Process},
+};
 use crate::rules::{
     engine::Found,
     symptom::{Harm, Role, Weight},
@@ -34,16 +40,21 @@ enum Scope<'a> {
     /// The ranks of a job share a name.
     Program(&'a Name),
     Device(HostId, Option<&'a str>),
+    Job(Option<JobId>),
 }
 
-fn likeness<'a>(last: &Found<'a>, root: Root<'a>, weight: Weight) -> Likeness<'a> {
+fn likeness<'a>(blame: &Blame<'a, '_>, ending: Ending<'a>, weight: Weight) -> Likeness<'a> {
+    let (last, root) = (&blame.found[ending.last], ending.root);
     let Process { host, owner } = last.object.process();
     let scope = match owner
         .comm
         .as_ref()
-        .filter(|_| last.role != Role::Fault(Harm::Device))
+        .filter(|_| !matches!(last.role, Role::Fault(Harm::Device) | Role::Slow))
     {
         _ if root != Root::Itself => return Likeness::Root(root),
+        _ if last.is_of_standstill() => {
+            Scope::Job(blame.peers.jobs.of(last.object.process()).map(|(id, _)| id))
+        }
         _ if last.wants.is_some() && last.peer.object().is_none() => {
             Scope::Peer(last.object.peer_address())
         }
@@ -162,6 +173,24 @@ pub(super) fn fold<'a>(
     is_wanted: impl Fn(Process<'a>) -> bool,
 ) -> Vec<Finding<'a>> {
     let found = blame.found;
+    let wanted_jobs: HashSet<_> = (blame.peers.jobs.iter())
+        .filter(|(_, job)| {
+            job.is_team()
+                && job
+                    .members
+                    .iter()
+                    .any(|it| is_wanted(Object::Process(it.process).process()))
+        })
+        .map(|(id, _)| id)
+        .collect();
+    // What holds up one member of a job, or slows it down, does so for all.
+    let holds_up_wanted = |symptom: &Found<'a>| {
+        let is_shared = symptom.is_hang() || matches!(symptom.role, Role::Holdup | Role::Slow);
+        let job = blame.peers.jobs.of(symptom.object.process());
+        is_shared
+            && symptom.weight == Weight::Finding
+            && job.is_some_and(|(id, _)| wanted_jobs.contains(&id))
+    };
     let endings = endings(blame).into_iter().enumerate();
     let chains: Vec<_> = endings
         .filter_map(|(index, ending)| Some((index, ending?)))
@@ -174,11 +203,12 @@ pub(super) fn fold<'a>(
         weights[last] = weights[last].max(symptom.weight);
         is_involved[last] |= symptom.role == Role::Blindness
             || is_wanted(symptom.object.process())
-            || symptom.peer.process().is_some_and(&is_wanted);
+            || symptom.peer.process().is_some_and(&is_wanted)
+            || holds_up_wanted(symptom);
     }
     let mut groups: HashMap<Likeness<'a>, Vec<_>> = HashMap::new();
     for (index, ending) in chains {
-        let likeness = likeness(&found[ending.last], ending.root, weights[ending.last]);
+        let likeness = likeness(blame, ending, weights[ending.last]);
         groups.entry(likeness).or_default().push((index, ending));
     }
     let findings = groups.into_iter().filter_map(|(likeness, mut members)| {

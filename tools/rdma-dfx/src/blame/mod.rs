@@ -4,11 +4,13 @@
 //!
 //! `overlap` drops the symptoms that others explain, `step` leads from one symptom to the next,
 //! `chains` follows those steps to their roots, and `findings` folds the chains that end alike.
+//! `jobs` has the steps within a job that stands still.
 //! None of them knows a kind of symptom.
 
 mod chains;
 pub mod clocks;
 pub mod findings;
+mod jobs;
 mod overlap;
 mod setup;
 pub mod step;

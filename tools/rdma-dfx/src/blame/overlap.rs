@@ -39,6 +39,17 @@ fn drop_tallies(found: &mut Vec<Found<'_>>) {
     });
 }
 
+/// That a process waits with its job says nothing new if one of its own objects shows for what.
+fn drop_followers(found: &mut Vec<Found<'_>>) {
+    if found.iter().any(|symptom| symptom.role == Role::Follower) {
+        let hangs = found
+            .iter()
+            .filter(|it| it.is_hang() && it.weight == Weight::Finding);
+        let hanging: HashSet<_> = hangs.map(|symptom| symptom.object.process()).collect();
+        found.retain(|it| it.role != Role::Follower || !hanging.contains(&it.object.process()));
+    }
+}
+
 /// The symptoms that say something of their own, in the same order.
 pub(super) fn without_explained<'a>(
     peers: &Peers<'a>,
@@ -51,6 +62,7 @@ pub(super) fn without_explained<'a>(
         .map(|it| it.object.id())
         .collect();
     found.retain(|symptom| symptom.role != Role::Wait || taken.insert(symptom.object.id()));
+    drop_followers(&mut found);
     if found
         .iter()
         .any(|symptom| matches!(symptom.role, Role::Tally(_)))
@@ -66,7 +78,10 @@ pub(super) fn without_explained<'a>(
     let mut explained = HashSet::new();
     let explains = |it: &&Found<'a>| {
         it.weight == Weight::Finding
-            && !matches!(it.role, Role::Traffic | Role::Tally(_) | Role::Blindness)
+            && !matches!(
+                it.role,
+                Role::Traffic | Role::Tally(_) | Role::Blindness | Role::Slow | Role::Private
+            )
     };
     for symptom in found.iter().filter(explains) {
         let ends = [Some(symptom.object), symptom.peer.object()]

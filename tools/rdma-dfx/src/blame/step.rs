@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use super::clocks::Clocks;
+use super::{clocks::Clocks, jobs::Standstills};
 use crate::model::{
     host::{HostId, Stop},
     object::{ClosedRef, Object, ObjectId, Peer, Process},
@@ -34,6 +34,8 @@ pub enum Root<'a> {
     Idle(Process<'a>, Omission),
     /// The waits go round, and this process has started that.
     Circle(Process<'a>),
+    /// A rule has compared it with its peers. This is the JSON's word for what it does.
+    Named(Process<'a>, &'static str),
     /// This host's device has lost its link.
     LinkDown(HostId, Option<&'a str>),
 }
@@ -52,6 +54,7 @@ impl<'a> Root<'a> {
         match self {
             Self::Stopped(process, _) | Self::Gone(process, _) => Some(process),
             Self::Idle(process, _) | Self::Circle(process) => Some(process),
+            Self::Named(process, _) => Some(process),
             Self::Itself | Self::LinkDown(..) => None,
         }
     }
@@ -73,7 +76,8 @@ struct Excuses {
 
 /// The symptoms, indexed for the steps between them.
 pub(super) struct Blame<'a, 'f> {
-    peers: &'a Peers<'a>,
+    pub(super) peers: &'a Peers<'a>,
+    standstills: Standstills<'a>,
     pub(super) found: &'f [Found<'a>],
     pub(super) clocks: Clocks<'a>,
     by_object: HashMap<ObjectId, usize>,
@@ -91,6 +95,7 @@ impl<'a, 'f> Blame<'a, 'f> {
         let mut blame = Self {
             peers,
             found,
+            standstills: Standstills::new(peers, found),
             clocks: Clocks::new(found),
             by_object: HashMap::new(),
             excuses: HashMap::new(),
@@ -174,7 +179,8 @@ impl<'a, 'f> Blame<'a, 'f> {
 
     pub(super) fn step(&self, index: usize) -> Step<'a> {
         let symptom = &self.found[index];
-        let step = (self.at_home(symptom))
+        let step = (self.standstills.step(symptom).map(Step::To))
+            .or_else(|| self.at_home(symptom))
             .or_else(|| self.at_other_end(index))
             .or_else(|| self.with_peer(symptom));
         step.unwrap_or(Step::End(Root::Itself))
@@ -186,8 +192,12 @@ impl<'a, 'f> Blame<'a, 'f> {
         let (host, device) = self.place(symptom);
         Some(match local {
             Local::LinkDown => Step::End(Root::LinkDown(host, device)),
-            Local::Owner => Step::End(Root::Stopped(process, stop_of(process)?)),
+            Local::Owner => match self.standstills.holdup_of(process) {
+                Some((holdup, culprit)) if culprit == process => Step::To(holdup),
+                _ => Step::End(Root::Stopped(process, stop_of(process)?)),
+            },
             Local::Death(signal) => Step::End(Root::Gone(process, Some(signal))),
+            Local::Culprit(word) => Step::End(Root::Named(process, word)),
             Local::Needs(part) => Step::To(*self.broken.get(&(host, device, part))?),
         })
     }
@@ -249,7 +259,20 @@ impl<'a, 'f> Blame<'a, 'f> {
             }
             _ => return None,
         };
-        reason.or(Some(Step::End(Root::Idle(other, omission))))
+        // A process that waits with the rest of its job is not idle, and the one that holds them all
+        // up has no excuse.
+        let idle = Step::End(Root::Idle(other, omission));
+        Some(
+            match self
+                .standstills
+                .holdup_of(other)
+                .filter(|_| exists && stopped.is_none())
+            {
+                Some((_, culprit)) if culprit == other => idle,
+                Some((holdup, _)) => Step::To(holdup),
+                None => reason.unwrap_or(idle),
+            },
+        )
     }
 
     /// The symptom that was holding a process up while another waited for it.

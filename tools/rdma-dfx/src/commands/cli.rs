@@ -157,6 +157,12 @@ pub struct Top {
     /// Print plain text, as when the output is no terminal
     #[arg(long)]
     pub plain: bool,
+    /// Only this process
+    #[arg(long, value_name = "N")]
+    pub pid: Option<u32>,
+    /// Print each table as an array of processes, on one line
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

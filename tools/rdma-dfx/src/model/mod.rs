@@ -3,11 +3,13 @@
 //! What is known of some hosts at one moment, in our own terms, whichever source gave it.
 
 pub mod address;
+pub mod conduct;
 pub mod device;
 pub mod fact;
 pub mod field;
 pub mod history;
 pub mod host;
+pub mod jobs;
 pub mod name;
 pub mod object;
 pub mod objects;

@@ -153,6 +153,13 @@ impl<'a> Process<'a> {
         })
     }
 
+    /// Whether the kernel is known to have killed it for lack of memory.
+    pub fn was_killed_for_memory(self) -> bool {
+        self.owner
+            .pid
+            .is_some_and(|pid| self.host.killed_for_memory.contains(&pid))
+    }
+
     /// Its job, rank and container, as far as they are known.
     pub fn identity(self) -> &'a Identity {
         self.state()

@@ -38,8 +38,10 @@ impl Identity {
 pub enum Call {
     /// It is on a CPU or waits for one, whether it polls or computes.
     Running,
-    /// It reads a completion channel, or rdma_cm's.
+    /// It reads a completion channel.
     Completion,
+    /// It reads rdma_cm's event channel.
+    Connection,
     /// It is in `poll`, `select` or `epoll_wait`.
     Descriptors,
     Sleep,
@@ -66,6 +68,8 @@ pub struct Thread {
     pub is_leading: bool,
     /// How often it was found in each call.
     pub seen: BTreeMap<Call, u32>,
+    /// How many of the sleeps that it was found in went on for another 30 ms or so.
+    pub long_sleeps: u32,
     /// The kernel function in which it last slept, and the descriptor that it had passed.
     pub function: Option<Name>,
     pub fd: Option<u32>,
@@ -85,8 +89,13 @@ impl Thread {
 
     /// The share of the time that it spent in a call, from 0 to 1.
     pub fn share(&self, call: Call) -> f64 {
+        self.share_of(self.seen.get(&call).copied().unwrap_or(0))
+    }
+
+    /// The share of the time that so many glances stand for.
+    pub fn share_of(&self, glances: u32) -> f64 {
         let all: f64 = self.seen.values().copied().map(f64::from).sum();
-        f64::from(self.seen.get(&call).copied().unwrap_or(0)) / all.max(1.0)
+        f64::from(glances) / all.max(1.0)
     }
 }
 

@@ -158,6 +158,9 @@ pub struct Qp {
     pub cq_ids: [Option<u32>; 2],
     /// After how long it sends a request again. `None` is never, or not known.
     pub ack_timeout_ms: Option<u32>,
+    /// The code for the pause that it asks of its peer when it has no receive.
+    pub min_rnr_timer: Option<u8>,
+    pub send_queue_size: Option<u32>,
     pub sight: Fact<Sight>,
     pub state: Fact<QpState>,
     pub path: Fact<Path>,

@@ -40,10 +40,10 @@ pub(super) fn who(peers: &Peers<'_>, process: Process<'_>) -> String {
 /// Likewise, with its job and its container too.
 pub(super) fn who_in_full(peers: &Peers<'_>, process: Process<'_>) -> String {
     let identity = process.identity();
-    let place = match (identity.rank, &identity.job) {
+    let place = match (identity.rank, peers.jobs.name_of(process)) {
         (Some(rank), Some(job)) => Some(format!("rank {rank} of job {job}")),
         (Some(rank), None) => Some(format!("rank {rank}")),
-        (None, job) => job.as_ref().map(|job| format!("job {job}")),
+        (None, job) => job.map(|job| format!("job {job}")),
     };
     let container = identity
         .container
@@ -96,6 +96,9 @@ fn own_end(peers: &Peers<'_>, object: Object<'_>) -> String {
 
 fn other_end(peers: &Peers<'_>, symptom: &Found<'_>) -> Option<String> {
     let (ours, qpn) = (symptom.object, peer_qpn(symptom));
+    if symptom.is_of_standstill() {
+        return None;
+    }
     let Some(process) = symptom.peer.process() else {
         return match ours {
             Object::CmId(cm_id) => Some(cm_id.peer?.to_string()),
@@ -136,6 +139,7 @@ fn last_drop(qp: QpRef<'_>) -> Option<Entry> {
 /// What the other end shows, where that bears on the symptom.
 pub(super) fn at_other_end(peers: &Peers<'_>, symptom: &Found<'_>) -> Option<String> {
     let fact = match (symptom.wants?, symptom.peer) {
+        _ if symptom.is_of_standstill() => return None,
         (_, Peer::Absent(device)) => format!(
             "does not exist on {}",
             device_of(peers, Object::Device(device))

@@ -77,8 +77,9 @@ struct Culprit<'a> {
     host: &'a Name,
     pid: Option<u32>,
     comm: Option<&'a Name>,
-    #[serde(flatten)]
-    identity: &'a Identity,
+    job: Option<&'a Name>,
+    rank: Option<u32>,
+    container: Option<&'a Name>,
 }
 
 #[derive(Serialize)]
@@ -104,6 +105,7 @@ fn root_word(root: Root<'_>) -> Option<&'static str> {
         Root::Idle(_, Omission::Receives) => "no_receive",
         Root::Idle(_, Omission::Message) => "no_message",
         Root::Idle(_, Omission::Connection) => "not_connected",
+        Root::Named(_, word) => word,
         Root::Circle(_) => "circle",
         Root::LinkDown(..) => "link_down",
     })
@@ -120,7 +122,9 @@ fn finding(story: Story<'_>) -> impl Serialize + '_ {
             host: &culprit.host.name,
             pid: culprit.owner.pid,
             comm: culprit.owner.comm.as_ref(),
-            identity: culprit.identity(),
+            job: story.report.peers.jobs.name_of(culprit),
+            rank: culprit.identity().rank,
+            container: culprit.identity().container.as_ref(),
         }),
         missing: story.missing_end(),
         over: finding.is_over,

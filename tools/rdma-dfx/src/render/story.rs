@@ -11,7 +11,7 @@ use crate::blame::{
 use crate::model::{history::is_orderly, host::Stop, name::Printable, object::Peer};
 use crate::rules::{
     engine::Found,
-    symptom::Want,
+    symptom::{Role, Want},
     wording::{counted, signal, Teller, Wording},
 };
 use diag::{connection::CmReason, fault::DeviceTrouble, quoting::OrDash};
@@ -19,6 +19,8 @@ use glossary::Explain;
 
 /// A finding shows no more of its symptoms than this.
 const MOST_LINES: usize = 8;
+
+const SIGKILL: u32 = 9;
 
 /// A finding, with what it takes to tell it.
 pub(super) struct Story<'a> {
@@ -72,9 +74,11 @@ impl<'a> Story<'a> {
     /// The first sentence.
     pub(super) fn headline(&self) -> String {
         let (root, lead) = (self.finding.root, self.lead());
-        let is_now = self.symptoms().any(|symptom| symptom.is_hang());
+        let is_now = self
+            .symptoms()
+            .any(|symptom| symptom.is_hang() || symptom.is_of_standstill());
         let deed = match root {
-            Root::Itself => {
+            Root::Itself | Root::Named(..) => {
                 let Wording {
                     headline, reason, ..
                 } = self.wording();
@@ -86,6 +90,9 @@ impl<'a> Story<'a> {
             Root::Stopped(_, Stop::Signal) => "is stopped",
             Root::Stopped(_, Stop::Debugger) => "is stopped in a debugger",
             Root::Stopped(_, Stop::Frozen) => "is stopped in a frozen cgroup",
+            Root::Gone(process, Some(SIGKILL)) if process.was_killed_for_memory() => {
+                "was killed by the kernel for lack of memory (SIGKILL)"
+            }
             Root::Gone(_, Some(number)) => &format!("was killed by {}", signal(number)),
             Root::Gone(_, None) => "has exited or closed its QP",
             Root::Idle(_, Omission::Message) => "has not sent a message that is expected",
@@ -97,11 +104,12 @@ impl<'a> Story<'a> {
             Root::Idle(_, Omission::Receives) | Root::Circle(_) => "had no receive posted",
         };
         let victims = counted(self.finding.victims as u64, "process");
+        let likely = if lead.is_guess { " most likely" } else { "" };
         let waiting = match self.finding.victims {
             0 => String::new(),
             _ if !is_now => format!(", and {victims} waited for it in vain"),
-            1 => format!(", and {victims} waits for it"),
-            _ => format!(", and {victims} wait for it"),
+            1 => format!(", and {victims}{likely} waits for it"),
+            _ => format!(", and {victims}{likely} wait for it"),
         };
         let circle = match root {
             Root::Circle(_) => " The waits go round in a circle, and most likely began with it.",
@@ -128,10 +136,12 @@ impl<'a> Story<'a> {
     /// The headline, and then the evidence.
     pub(super) fn lines(&self) -> Vec<String> {
         let (peers, teller) = (self.report.peers, self.teller());
-        let told = (self.finding.root == Root::Itself).then(|| self.wording().reason);
+        let told = matches!(self.finding.root, Root::Itself | Root::Named(..))
+            .then(|| self.wording().reason);
         let line = |symptom: &Found<'_>| {
             let Wording { reason, facts, .. } = (symptom.tell)(symptom, &teller);
-            let reason = Some(reason).filter(|reason| Some(reason) != told.as_ref());
+            let is_news = symptom.role == Role::Follower || Some(&reason) != told.as_ref();
+            let reason = Some(reason).filter(|_| is_news);
             let parts: Vec<_> = reason
                 .into_iter()
                 .chain(facts)
@@ -171,6 +181,10 @@ impl<'a> Story<'a> {
             Root::Gone(_, Some(signal)) if is_orderly(signal) => {
                 "Somebody has told it to stop. Stop its peers too, or start it again.".into()
             }
+            Root::Gone(process, Some(SIGKILL)) if process.was_killed_for_memory() => {
+                "Give it more memory, or have it use less. The kernel log tells which limit it met."
+                    .into()
+            }
             Root::Gone(_, Some(_)) => CmReason::Killed.explain(situation).advice,
             Root::Gone(_, None) => {
                 "See its log. It must keep its QPs until its peers are done.".into()
@@ -183,7 +197,7 @@ impl<'a> Story<'a> {
                 format!("Start with pid {pid}. Each must post its receives before it waits.")
             }
             Root::LinkDown(..) => DeviceTrouble::PortDown.explain(situation).advice,
-            Root::Idle(_, Omission::Receives) => self.wording().advice,
+            Root::Idle(_, Omission::Receives) | Root::Named(..) => self.wording().advice,
             Root::Itself => evidence::nearer_advice(lead).unwrap_or_else(|| self.wording().advice),
         }
     }

@@ -93,6 +93,14 @@ impl<'a> Engine<'a> {
                 for subject in listing.subjects {
                     has_opened |= self.judge(&rule, subject, &mut gaps);
                 }
+                // The rows of a host's devices say enough, unless its processes were asked about.
+                if R::TOPIC == Topic::Processes
+                    && listing.device.is_none()
+                    && !has_opened
+                    && gaps.is_empty()
+                {
+                    continue;
+                }
                 let row = self.row(
                     host,
                     listing.device.map(|device| device.item.name()),
@@ -140,14 +148,22 @@ impl<'a> Engine<'a> {
             doubts.qps.append(&mut trail.others);
             match subject.object() {
                 Object::Qp(qp) if !trail.spares_qps => doubts.qps.push(qp),
-                Object::Process(process) => doubts.pids.extend(process.owner.pid),
+                Object::Process(process) if !trail.spares_qps => {
+                    doubts.pids.extend(process.owner.pid)
+                }
                 _ => {}
             }
         }
         trail.others.clear();
         trail.spares_qps = false;
         self.found.extend(symptom.map(|symptom| Found {
-            peer: self.cx.peers.of(symptom.object),
+            peer: match symptom.awaits {
+                None => self.cx.peers.of(symptom.object),
+                closed => Peer::Past {
+                    closed,
+                    fault: None,
+                },
+            },
             symptom,
             tell: R::tell,
         }));

@@ -8,9 +8,11 @@
 mod advice;
 pub mod context;
 pub mod coverage;
+pub mod doing;
 pub mod engine;
 mod prelude;
 pub mod setup;
+mod standstill;
 mod subjects;
 pub mod symptom;
 mod waiting;
@@ -57,8 +59,15 @@ rules! {
     peer_stopped::PeerStopped,
     peer_killed::PeerKilled,
     left_behind::LeftBehind,
+    job_stalled::JobStalled,
+    straggler::Straggler,
+    slow_link::SlowLink,
+    rnr_backoff::RnrBackoff,
+    leak::Leak,
+    destroy_blocked::DestroyBlocked,
     qp_drops::QpDrops,
     packet_loss::PacketLoss,
     port_drops::PortDrops,
     device_errors::DeviceErrors,
+    queue_full::QueueFull,
 }

@@ -9,7 +9,7 @@ use crate::model::{
     device::Device,
     fact::{Fact, Gap, List},
     host::Host,
-    object::{CmIdRef, CqRef, DeviceRef, FaultRef, Object, OnDevice, QpRef},
+    object::{CmIdRef, CqRef, DeviceRef, FaultRef, Object, OnDevice, ProcessRef, QpRef},
 };
 
 /// A listing for each device. A host that may have more gets one with that gap.
@@ -101,6 +101,22 @@ impl<'a> Subject<'a> for &'a Host {
 
     fn object(self) -> Object<'a> {
         Object::Host(self)
+    }
+}
+
+impl<'a> Subject<'a> for ProcessRef<'a> {
+    /// If the processes are not known, the rules that ask about a QP's owner note that.
+    fn listings(host: &'a Host, _: Window) -> impl Iterator<Item = Listing<'a, Self>> {
+        let all = host.processes.peek().into_iter().flatten();
+        iter::once(Listing {
+            device: None,
+            whole: Fact::known(()),
+            subjects: Box::new(all.map(move |(_, item)| ProcessRef { host, item })),
+        })
+    }
+
+    fn object(self) -> Object<'a> {
+        Object::Process(self)
     }
 }
 

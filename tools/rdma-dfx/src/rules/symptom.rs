@@ -6,7 +6,7 @@
 
 use crate::model::{
     name::text,
-    object::{FaultRef, Object},
+    object::{ClosedRef, FaultRef, Object},
     vendors::Rise,
 };
 
@@ -39,6 +39,14 @@ pub enum Role {
     Tally(Option<Want>),
     /// Evidence is missing, which may have been anybody's.
     Blindness,
+    /// A whole job stands still. Any symptom that waits for the same culprit says more.
+    Holdup,
+    /// A process waits with the rest of its job, for whatever holds that up.
+    Follower,
+    /// A job moves, and this sets its pace.
+    Slow,
+    /// It concerns no other process.
+    Private,
 }
 
 /// What a failure has cost.
@@ -103,6 +111,8 @@ pub enum Local {
     /// Its own process was dying of this signal.
     Death(u32),
     Needs(Part),
+    /// Its own process is to blame. This is the JSON's word for such a root.
+    Culprit(&'static str),
 }
 
 /// What a rule has found.
@@ -124,6 +134,12 @@ pub struct Symptom<'a> {
     pub count: u64,
     /// The driver's counter that does.
     pub counter: Option<Rise>,
+    /// A figure of its own, and what its peers have, in units that its rule chooses.
+    pub figures: [u64; 2],
+    /// Whether the evidence only suggests who is to blame.
+    pub is_guess: bool,
+    /// The process that it waits for, if that has gone and its object has no other end.
+    pub awaits: Option<ClosedRef<'a>>,
     pub wants: Option<Want>,
     /// It is `None` if the trouble is with a process, or with no connection.
     pub insight: Option<Insight>,
@@ -153,6 +169,9 @@ impl<'a> Symptom<'a> {
             seen_ms,
             count: 0,
             counter: None,
+            figures: [0; 2],
+            is_guess: false,
+            awaits: None,
             wants: None,
             insight: None,
             local: None,
@@ -192,6 +211,11 @@ impl<'a> Symptom<'a> {
     /// Whether something waits now.
     pub fn is_hang(&self) -> bool {
         matches!(self.role, Role::Hang | Role::Wait)
+    }
+
+    /// Whether it is a part of a job that stands still.
+    pub fn is_of_standstill(&self) -> bool {
+        matches!(self.role, Role::Holdup | Role::Follower)
     }
 
     /// Whether it has had no answer at all, as far as its device tells.

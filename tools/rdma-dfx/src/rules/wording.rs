@@ -121,6 +121,15 @@ pub fn span(ms: i64) -> String {
     }
 }
 
+/// A short time, given in microseconds.
+pub fn milliseconds(us: u64) -> String {
+    match us {
+        ..1_000 => format!("{:.2} ms", us as f64 / 1000.0),
+        1_000..10_000 => format!("{:.1} ms", us as f64 / 1000.0),
+        _ => format!("{} ms", us / 1000),
+    }
+}
+
 /// When something happened: its age, or its date if that is all that the host's inputs tell.
 pub fn when(object: Object<'_>, time_ms: i64) -> String {
     let now_ms = object

@@ -28,6 +28,7 @@ pub(super) const UNUSABLE_CONTEXT: &str = "unusable";
 attributes! {
     struct Attributes {
         sgid dgid: Ipv6Addr,
+        min_rnr_timer sq_size: u32,
         dlid vid: u16,
         tx_cq_id rx_cq_id srq_id qp_buf_sz max_inline ack_timeout query_err rtt_us: u32,
         req_psn retry_cnt retry_limit rnr_cnt rnr_limit: u32,
@@ -316,6 +317,8 @@ impl QpFields {
             retrying: self.retries(|left, limit| left < limit),
             cq_ids: [own.tx_cq_id, own.rx_cq_id],
             ack_timeout_ms: timeout.map(|power| ((4096_u64 << power) / 1_000_000) as u32),
+            min_rnr_timer: own.min_rnr_timer.and_then(|code| code.try_into().ok()),
+            send_queue_size: own.sq_size,
             sight: Fact::or_gap(self.sight(), Gap::NoModule),
             state: Fact::or_gap(self.state, Gap::NotInInput),
             path: self.path(),

@@ -2,23 +2,28 @@
 
 //! `rdma-dfx top`: processes and their QPs, refreshed.
 
+mod json;
+mod member;
 mod screen;
 mod table;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::Result;
+use anyhow::{ensure, Result};
 
 use self::table::Table;
 use super::{cli, looks, output, verdicts::Verdicts};
 use crate::model::{device::Device, host::Lacks, peers::Peers};
 use crate::rules::{self, context::Window};
 use crate::source::live::collector::{Collector, Look, Purpose};
+use crate::source::live::tasks;
 
 /// The QPs of this machine, each with what the look before has found.
 struct Watcher {
     collector: Collector,
     latest: Option<Look>,
+    /// The thread or process that the user has asked about.
+    pid: Option<u32>,
 }
 
 impl Watcher {
@@ -34,17 +39,14 @@ impl Watcher {
     }
 
     fn table(&self) -> Table {
-        let stock = self
-            .latest
-            .as_ref()
-            .filter(|look| look.host().lacks != Lacks::default());
-        let verdicts = stock.map(|Look { snapshot, .. }| {
-            Verdicts::new(&rules::judge(
-                &Peers::new(snapshot),
-                Window::new(snapshot, None),
-            ))
-        });
-        Table::new(self.devices(), &verdicts.unwrap_or_default())
+        let Some(look) = &self.latest else {
+            return Table::default();
+        };
+        let (peers, host) = (Peers::new(&look.snapshot), look.host());
+        let verdicts = (host.lacks != Lacks::default())
+            .then(|| Verdicts::new(&rules::judge(&peers, Window::new(&look.snapshot, None))));
+        let pid = self.pid.map(|tid| host.pid_of(tid));
+        Table::new(&peers, &verdicts.unwrap_or_default(), pid)
     }
 
     /// A line for each device that could not be read whole.
@@ -65,9 +67,13 @@ pub fn run(options: &cli::Top) -> Result<()> {
     let mut watcher = Watcher {
         collector: Collector::open(Purpose::Traffic, Vec::new())?,
         latest: None,
+        pid: options.pid,
     };
+    if let Some(pid) = options.pid {
+        ensure!(tasks::exists(pid), "there is no process with pid {pid}");
+    }
     looks::warn_unless_root(&watcher.collector);
-    if !options.plain && io::stdout().is_terminal() {
+    if !options.plain && !options.json && io::stdout().is_terminal() {
         return screen::run(watcher, options);
     }
     watcher.look()?;
@@ -76,6 +82,11 @@ pub fn run(options: &cli::Top) -> Result<()> {
         watcher.look()?;
         watcher.troubles().for_each(output::warn);
         output::print(|out| {
+            if options.json {
+                let mut table = watcher.table();
+                serde_json::to_writer(&mut *out, &json::rows(table.sorted(options.sort)))?;
+                return writeln!(out);
+            }
             writeln!(
                 out,
                 "{}{}",

@@ -4,14 +4,16 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use super::member::Standing;
 use crate::commands::{
     cli::Order,
     verdicts::{Verdict, Verdicts},
 };
 use crate::model::{
-    device::Device,
     name::Name,
+    object::{DeviceRef, Object},
     objects::Owner,
+    peers::Peers,
     psn::{distance, Psns},
     qp::{Qp, Traffic},
 };
@@ -20,20 +22,20 @@ use diag::words::Word;
 
 /// What a QP or a process does. A figure that its device cannot tell is `None`.
 #[derive(Clone, Default)]
-struct Load {
+pub(super) struct Load {
     /// These are for one second.
-    tx_bytes: Option<u64>,
-    rx_bytes: Option<u64>,
-    resends: Option<u64>,
+    pub(super) tx_bytes: Option<u64>,
+    pub(super) rx_bytes: Option<u64>,
+    pub(super) resends: Option<u64>,
     /// The PSNs by which its requests and its peer's have advanced, where no bytes are counted.
-    tx_packets: Option<u64>,
-    rx_packets: Option<u64>,
-    rtt_us: Option<u32>,
+    pub(super) tx_packets: Option<u64>,
+    pub(super) rx_packets: Option<u64>,
+    pub(super) rtt_us: Option<u32>,
     /// For how many milliseconds it has been held up, and by what. A failure is the longest wait.
-    wait: Option<(u64, Name)>,
+    pub(super) wait: Option<(u64, Name)>,
 }
 
-const FAILED: u64 = u64::MAX;
+pub(super) const FAILED: u64 = u64::MAX;
 
 impl Load {
     fn of(qp: &Qp, verdict: Option<&Verdict>) -> Self {
@@ -133,7 +135,7 @@ fn scaled(number: u64) -> String {
     }
 }
 
-fn duration(us: u64) -> String {
+pub(super) fn duration(us: u64) -> String {
     match us {
         ..10_000 => format!("{us}us"),
         10_000..10_000_000 => format!("{}ms", us / 1000),
@@ -149,7 +151,7 @@ fn line(who: &str, what: &str, [tx, rx, resends, rtt, wait]: &[impl AsRef<str>; 
 }
 
 /// Each character of this takes one column.
-fn ascii(name: Option<&Name>) -> String {
+pub(super) fn ascii(name: Option<&Name>) -> String {
     name.map_or("-", Name::as_str).escape_default().to_string()
 }
 
@@ -162,36 +164,77 @@ pub fn heading() -> String {
     )
 }
 
-struct Process {
-    owner: Owner,
-    load: Load,
-    qps: Vec<(Name, u32, Load)>,
+/// A QP by its device and its number.
+type QpLoad = (Name, u32, Load);
+
+/// A process with its QPs.
+pub(super) struct Process {
+    pub(super) owner: Owner,
+    pub(super) standing: Standing,
+    pub(super) load: Load,
+    pub(super) qps: Vec<QpLoad>,
 }
 
 /// The processes, each with its QPs.
-pub struct Table(Vec<Process>);
+#[derive(Default)]
+pub struct Table {
+    processes: Vec<Process>,
+    /// Whether the user has asked about one process.
+    is_of_one: bool,
+}
 
 impl Table {
-    /// The table of these devices' QPs.
-    pub(super) fn new(devices: &[Device], verdicts: &Verdicts) -> Self {
-        let mut qps: BTreeMap<Owner, Vec<_>> = BTreeMap::new();
-        for device in devices {
-            for qp in device.qps.iter() {
-                qps.entry(qp.common.owner.clone()).or_default().push((
-                    device.name().clone(),
-                    qp.qpn,
-                    Load::of(qp, verdicts.of(device, qp)),
-                ));
-            }
+    /// The table of a snapshot's QPs, or of one process's.
+    pub(super) fn new<'a>(peers: &Peers<'a>, verdicts: &Verdicts, pid: Option<u32>) -> Self {
+        let mut by_owner: BTreeMap<&Owner, (Standing, Vec<_>)> = BTreeMap::new();
+        let qps = peers.devices().flat_map(DeviceRef::each_qp);
+        for qp in qps.filter(|qp| pid.is_none() || qp.common.owner.pid == pid) {
+            let process = Object::Qp(qp).process();
+            let new = || {
+                (
+                    Standing::new(process, peers.jobs.member(process)),
+                    Vec::new(),
+                )
+            };
+            let load = Load::of(&qp, verdicts.of(&qp.device, &qp));
+            let (_, qps) = by_owner.entry(process.owner).or_insert_with(new);
+            qps.push((qp.device.name().clone(), qp.qpn, load));
         }
-        let process = |(owner, qps): (Owner, Vec<(Name, u32, Load)>)| {
-            let load = qps
-                .iter()
-                .map(|(_, _, load)| load.clone())
-                .fold(Load::default(), Load::with);
-            Process { owner, load, qps }
+        let process = |(owner, (standing, qps)): (&Owner, (Standing, Vec<QpLoad>))| {
+            let loads = qps.iter().map(|(_, _, load)| load.clone());
+            let load = loads.fold(Load::default(), Load::with);
+            Process {
+                owner: owner.clone(),
+                standing,
+                load,
+                qps,
+            }
         };
-        Self(qps.into_iter().map(process).collect())
+        Self {
+            processes: by_owner.into_iter().map(process).collect(),
+            is_of_one: pid.is_some(),
+        }
+    }
+
+    /// The processes in this order. Equal ones go by job and rank, and the kernel's come last.
+    pub(super) fn sorted(&mut self, order: Order) -> &[Process] {
+        self.processes.sort_by_cached_key(
+            |Process {
+                 owner,
+                 standing,
+                 load,
+                 ..
+             }| {
+                let place = (standing.identity.job.clone(), standing.identity.rank);
+                (load.rank(order), owner.pid.is_none(), place, owner.clone())
+            },
+        );
+        for process in &mut self.processes {
+            process
+                .qps
+                .sort_by_cached_key(|(device, qpn, load)| (load.rank(order), device.clone(), *qpn));
+        }
+        &self.processes
     }
 
     /// Each process, and under it its QPs if they are wanted. The flag is set for a process.
@@ -200,42 +243,42 @@ impl Table {
         order: Order,
         with_qps: bool,
     ) -> impl Iterator<Item = (bool, String)> + '_ {
-        self.0
-            .sort_by_cached_key(|process| (process.load.rank(order), process.owner.clone()));
-        self.0
-            .iter_mut()
-            .flat_map(move |Process { owner, load, qps }| {
-                qps.sort_by_cached_key(|(device, qpn, load)| {
-                    (load.rank(order), device.clone(), *qpn)
-                });
+        let is_of_one = self.is_of_one;
+        self.sorted(order).iter().flat_map(
+            move |Process {
+                      owner,
+                      standing,
+                      load,
+                      qps,
+                  }| {
                 let pid = owner.pid.map_or("-".into(), |it| it.to_string());
                 let (who, count) = (format!("{pid} {}", ascii(owner.comm.as_ref())), qps.len());
                 let count = format!("{count} QP{}", if count == 1 { "" } else { "s" });
+                let more = standing
+                    .is_shown(is_of_one)
+                    .then(|| (false, standing.line()));
                 let qps = qps
                     .iter()
                     .filter(move |_| with_qps)
                     .map(|(device, qpn, load)| {
-                        (
-                            false,
-                            line(
-                                &format!("  {}", ascii(Some(device))),
-                                &qpn.to_string(),
-                                &load.cells(),
-                            ),
-                        )
+                        let device = format!("  {}", ascii(Some(device)));
+                        (false, line(&device, &qpn.to_string(), &load.cells()))
                     });
                 [(true, line(&who, &count, &load.cells()))]
                     .into_iter()
+                    .chain(more)
                     .chain(qps)
-            })
+            },
+        )
     }
 
     /// How many lines it has.
     pub fn len(&self, with_qps: bool) -> usize {
-        self.0
-            .iter()
-            .map(|it| 1 + it.qps.len() * usize::from(with_qps))
-            .sum()
+        let lines = |process: &Process| {
+            1 + usize::from(process.standing.is_shown(self.is_of_one))
+                + process.qps.len() * usize::from(with_qps)
+        };
+        self.processes.iter().map(lines).sum()
     }
 }
 

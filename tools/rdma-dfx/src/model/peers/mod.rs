@@ -17,6 +17,7 @@ use std::{
 use self::index::Past;
 use super::{
     host::{Host, HostId, Snapshot},
+    jobs::Jobs,
     object::{CmIdRef, DeviceRef, Object, ObjectId, Peer, QpRef},
     qp::lid_of,
 };
@@ -28,6 +29,7 @@ const MOST_SHARERS: usize = 16;
 /// A snapshot, with the indexes that lead from one end to the other.
 pub struct Peers<'a> {
     pub snapshot: &'a Snapshot,
+    pub jobs: Jobs<'a>,
     /// The devices that have each address, in the order of their hosts.
     by_address: HashMap<Ipv6Addr, Vec<DeviceRef<'a>>>,
     /// The cm_ids, by their own address and their peer's, likewise.
@@ -64,6 +66,7 @@ impl<'a> Peers<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let mut peers = Self {
             snapshot,
+            jobs: Jobs::default(),
             by_address: HashMap::new(),
             cm_ids: HashMap::new(),
             cm_id_of_qp: HashMap::new(),
@@ -82,6 +85,7 @@ impl<'a> Peers<'a> {
                 }
             }
         }
+        peers.jobs = Jobs::new(&peers);
         peers
     }
 

@@ -14,9 +14,8 @@ const FUNCTIONS: &[(&str, Call)] = &[
     ("sigsuspend", Call::Sleep),
     ("sigtimedwait", Call::Sleep),
     ("futex", Call::Lock),
-    ("uverbs_event_read", Call::Completion),
     ("uverbs_comp_event_read", Call::Completion),
-    ("ucma_get_event", Call::Completion),
+    ("ucma_get_event", Call::Connection),
     ("poll", Call::Descriptors),
     ("select", Call::Descriptors),
     ("pipe_write", Call::PipeWrite),
@@ -37,7 +36,7 @@ const FUNCTIONS: &[(&str, Call)] = &[
     ("skb_", Call::Socket),
 ];
 
-/// The functions that several kinds of descriptor sleep in.
+/// The functions that several kinds of descriptor sleep in. A compiler may add a suffix.
 const SHARED: [&str; 2] = ["wait_woken", "ib_uverbs_event_read"];
 
 /// A read of this many bytes is for an asynchronous event, and not for a completion.
@@ -80,7 +79,15 @@ pub(super) fn of(tid: u32) -> Option<(Call, Option<Name>)> {
         return (state(tid)? == b'R').then_some((Call::Running, None));
     };
     let call = match FUNCTIONS.iter().find(|(part, _)| name.contains(part)) {
-        _ if SHARED.contains(&name) => by_descriptor(tid).unwrap_or(Call::Other),
+        _ if SHARED.iter().any(|start| name.starts_with(start)) => {
+            // Only a reader who may attach to the thread is told its descriptor.
+            let likeliest = if name.contains("uverbs") {
+                Call::Completion
+            } else {
+                Call::Other
+            };
+            by_descriptor(tid).unwrap_or(likeliest)
+        }
         Some(&(_, call)) => call,
         None if state(tid)? == b'D' => Call::File,
         None => Call::Other,

@@ -78,6 +78,10 @@ impl Censuses {
                 .cm_ids
                 .iter()
                 .for_each(|id| add(tid(&id.common), |all| &mut all.cm_ids, 1));
+            // A process that has only opened the device gets counts too, of 0.
+            for context in device.contexts.iter() {
+                add(tid(&context.common), |all| &mut all.qps, 0);
+            }
             for (&tid, &count) in &device.mrs_by_thread {
                 add(Some(tid), |all| &mut all.mrs, count);
             }

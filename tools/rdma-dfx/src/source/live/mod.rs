@@ -6,6 +6,7 @@ mod calls;
 mod census;
 pub mod collector;
 mod contexts;
+mod followed;
 pub mod history;
 mod hns;
 mod identity;

@@ -6,121 +6,29 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fs,
-    ops::Range,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use cpu_samples::Sampler;
 
-use super::{calls, census::Censuses, identity, tasks};
+use super::{
+    calls,
+    census::Censuses,
+    followed::{note_call, Followed},
+    identity,
+};
 use crate::model::{
     host::Host,
     process::{Behaviour, Call, Thread},
 };
 use crate::source::tasks::Tasks;
 
-/// The mean pause between two glances at a thread.
-const TICK: Duration = Duration::from_millis(40);
-
-const SAMPLE_PERIOD: Duration = Duration::from_millis(1);
+/// The threads are glanced at in turn, for this long at a time, and then there is a pause of about
+/// as much. So observing takes half a CPU at most, and a sleep that outlasts a step is no nap.
+const STEP: Duration = Duration::from_millis(30);
 
 /// No more threads of one process are followed.
 const MOST_THREADS: usize = 8;
-
-/// Parts of the paths of the libraries in which a thread runs while it polls.
-///
-/// MPI's own are left out, as a rank that computes calls them too, for the time or its rank.
-const LIBRARIES: &[&str] = &[
-    "-rdmav",
-    "/libibverbs",
-    "/libmlx",
-    "/libhns",
-    "/libefa",
-    "/libmana",
-    "/libfabric",
-    "/libuct",
-    "/libucp",
-    "/libpsm",
-    "/pyverbs/",
-];
-
-/// The addresses of those libraries' code in a thread's process.
-fn rdma_code(tid: u32) -> Vec<Range<u64>> {
-    let maps = fs::read(format!("/proc/{tid}/maps")).unwrap_or_default();
-    let range = |line: &str| {
-        let (addresses, rest) = line.split_once(' ')?;
-        let (start, end) = addresses.split_once('-')?;
-        let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).ok());
-        let is_ours = rest.starts_with("r-x") && LIBRARIES.iter().any(|part| rest.contains(part));
-        is_ours.then_some(start?..end?)
-    };
-    String::from_utf8_lossy(&maps)
-        .lines()
-        .filter_map(range)
-        .collect()
-}
-
-fn sleeps(tid: u32) -> u64 {
-    let status = tasks::status(tid);
-    status
-        .and_then(|status| status.voluntary_ctxt_switches)
-        .unwrap_or(0)
-}
-
-struct Followed {
-    thread: Thread,
-    first_sleeps: u64,
-    /// It is tried once, when the thread is first seen to run.
-    sampler: Option<Option<Sampler>>,
-}
-
-impl Followed {
-    fn new(tid: u32, is_leading: bool) -> Self {
-        Self {
-            thread: Thread {
-                tid,
-                is_leading,
-                ..Thread::default()
-            },
-            first_sleeps: sleeps(tid),
-            sampler: None,
-        }
-    }
-
-    fn tick(&mut self) {
-        let tid = self.thread.tid;
-        if note_call(&mut self.thread) == Some(Call::Running) {
-            self.sampler
-                .get_or_insert_with(|| Sampler::start(tid, SAMPLE_PERIOD).ok());
-        }
-    }
-
-    fn so_far(&self) -> Thread {
-        let tid = self.thread.tid;
-        let addresses = self.sampler.iter().flatten().flat_map(Sampler::addresses);
-        let addresses: Vec<_> = addresses.collect();
-        let code = if addresses.is_empty() {
-            Vec::new()
-        } else {
-            rdma_code(tid)
-        };
-        let is_rdma = |address: &&u64| code.iter().any(|range| range.contains(address));
-        Thread {
-            wakes: sleeps(tid).saturating_sub(self.first_sleeps) as u32,
-            samples: addresses.len() as u32,
-            rdma_samples: addresses.iter().filter(is_rdma).count() as u32,
-            ..self.thread.clone()
-        }
-    }
-}
-
-fn note_call(thread: &mut Thread) -> Option<Call> {
-    let (call, function) = calls::of(thread.tid)?;
-    *thread.seen.entry(call).or_default() += 1;
-    thread.function = function.or(thread.function.take());
-    Some(call)
-}
 
 /// It is `None` if the kernel has told nothing of any thread.
 fn behaviour(mut threads: Vec<Thread>, observed_ms: u32) -> Option<Behaviour> {
@@ -222,19 +130,27 @@ impl Observer {
             return pause(length);
         }
         let end = Instant::now() + length;
-        for number in 1.. {
-            let began = Instant::now();
-            self.followed
-                .values_mut()
-                .flat_map(|(_, threads)| threads)
-                .for_each(Followed::tick);
-            let Some(left) = end.checked_duration_since(Instant::now()) else {
-                break;
-            };
-            // Even steps could keep hitting one phase of a job's rounds. With very many threads the
-            // steps grow, so that this takes no more than about half a CPU.
-            let factor = 0.5 + (f64::from(number) * 0.618).fract();
-            pause(TICK.max(began.elapsed()).mul_f64(factor).min(left))?;
+        let mut all: Vec<_> = self
+            .followed
+            .values_mut()
+            .flat_map(|(_, threads)| threads)
+            .collect();
+        let (mut glances, mut jitter) = (0, 0.0_f64);
+        // Each thread is seen at least once, however short the time is.
+        while glances < all.len() || Instant::now() < end {
+            let (began, mut count) = (Instant::now(), 0);
+            while count < all.len() && began.elapsed() < STEP {
+                all[count].glance();
+                count += 1;
+            }
+            // Even steps could keep hitting one phase of a job's rounds.
+            jitter = (jitter + 0.618).fract();
+            pause(STEP.mul_f64(0.8 + jitter / 2.0))?;
+            all[..count]
+                .iter_mut()
+                .for_each(|thread| thread.note_long_sleep());
+            all.rotate_left(count);
+            glances += count;
         }
         Ok(())
     }
@@ -284,9 +200,12 @@ mod tests {
         let (pid, host) = (child.id(), Host::new(Name::new("here")));
         let found = (0..600).find_map(|_| {
             let mut observer = Observer::default();
-            let pause = |length| Ok(thread::sleep(length));
+            let pause = |length| {
+                thread::sleep(length);
+                Ok(())
+            };
             observer
-                .observe((&host, &[pid].into()), TICK, pause)
+                .observe((&host, &[pid].into()), STEP, pause)
                 .unwrap();
             let thread = observer.behaviour(pid)?.threads.remove(0);
             (thread.share(call) == 1.0).then_some(thread.fd)
