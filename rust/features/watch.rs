@@ -12,7 +12,7 @@ use crate::base::{
     shared::Shared,
 };
 use crate::diag::{
-    cause::{Cause, Detail, DeviceCodes, Memory, Verdict},
+    cause::{Cause, Detail, Memory, Verdict},
     column::Hex,
     counts::{Count, QpCounts, Sight, QP_SLOTS},
     drops::DropReason,
@@ -160,11 +160,8 @@ impl<T> QpWatch<T> {
     }
 
     /// The device's own numbers for the QP's failure.
-    #[cfg_attr(
-        not(any(hns, mlx5)),
-        expect(dead_code, reason = "only hardware has these")
-    )]
-    pub(crate) fn device_codes(&self) -> Option<DeviceCodes> {
+    #[cfg(any(hns, mlx5))]
+    pub(crate) fn device_codes(&self) -> Option<crate::diag::cause::DeviceCodes> {
         self.failure().and_then(|failure| failure.verdict.codes)
     }
 

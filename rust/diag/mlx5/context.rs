@@ -40,6 +40,7 @@ impl QpContext {
         Some(Self(*bytes.get(answer::QPC..)?.first_chunk()?))
     }
 
+    /// The value of one field.
     pub(super) fn get(&self, field: Bits) -> u32 {
         field.of(&self.0)
     }
