@@ -177,6 +177,11 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
         return ENODEV.to_errno();
     }
     if driver.is_generic {
+        for other in settings.drivers {
+            if let Some(how) = other.gives_way(device) {
+                pr_info!("{device}: {} {how}\n", other.module);
+            }
+        }
         pr_info!("{device}: attached as a generic device: no rings, packets, waits or counters\n");
     } else if driver.is_foreign {
         pr_info!("{device}: attached; its counters stay its driver's own\n");

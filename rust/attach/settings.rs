@@ -21,6 +21,7 @@ pub(crate) struct Served {
     /// It is [`Driver::IS_FOREIGN`].
     pub(super) is_foreign: bool,
     claims: fn(Device<'_>) -> bool,
+    mismatch: fn(Device<'_>) -> Option<&'static str>,
     /// It is [`install::attach`], with the contract of that.
     pub(super) attach: unsafe fn(Device<'_>, Options, bool) -> Result<(), AttachError>,
 }
@@ -32,13 +33,15 @@ impl Served {
             module: O::Driver::MODULE,
             is_generic: driver::is_generic::<O::Driver>(),
             is_foreign: O::Driver::IS_FOREIGN,
-            // The generic driver can stand in for a foreign one of another build.
-            claims: match O::Driver::IS_FOREIGN {
-                true => |device| driver::identify::<O::Driver>(device).is_ok(),
-                false => driver::claims_to_be::<O::Driver>,
-            },
+            claims: driver::claims_to_be::<O::Driver>,
+            mismatch: |device| driver::identify::<O::Driver>(device).err(),
             attach: install::attach::<O>,
         }
+    }
+
+    /// How a device's foreign driver differs from our build. The generic one then stands in for it.
+    pub(super) fn gives_way(&self, device: Device<'_>) -> Option<&'static str> {
+        (self.mismatch)(device).filter(|_| self.is_foreign && (self.claims)(device))
     }
 }
 
@@ -64,7 +67,7 @@ impl Settings {
                 GenericFor::Others => true,
                 GenericFor::All => it.is_generic,
             });
-        let driver = allowed.find(|it| (it.claims)(device))?;
+        let driver = allowed.find(|it| (it.claims)(device) && it.gives_way(device).is_none())?;
         Some((settings, driver))
     }
 }
