@@ -185,8 +185,11 @@ fn phrase(fault: &Fault, name: &str, value: &str) -> Option<String> {
         "cqe" => format!("it has room for {value} completions"),
         "event" => format!("the driver raised the event {value}"),
         "sq_used" => format!("{value} queued"),
-        "err_status" => format!("the hardware's status is {value}"),
-        "err_substatus" => format!("its substatus is {value}"),
+        "err_status" => format!(
+            "the hardware's own code is {:#x}",
+            value.parse::<u32>().ok()?
+        ),
+        "err_substatus" => format!("vendor_err is {0} ({0:#x})", value.parse::<u32>().ok()?),
         _ => format!("{} {value}", name.replace('_', " ")),
     })
 }
