@@ -4,7 +4,9 @@
 import contextlib
 import json
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -61,6 +63,15 @@ def test_the_host_sees_into_containers(stuck, tmp_path):
     assert tool.check("--pid", stuck["pid"]) == []
     assert stuck["dev"] in run("rdma-dfx", "top", "--plain", "-d", "100ms")
     assert f'"{stuck["dev"]}"' in run("rdma-dfx", "metrics")
+
+
+def test_the_unit_of_watch_may_enter_them(stuck):
+    unit = (Path(__file__).parents[3] / "monitoring/rdma-dfx-watch.service").read_text()
+    names = re.search("^CapabilityBoundingSet=(.*)", unit, re.MULTILINE)[1].lower().split()
+    kept = "".join(name.replace("cap_", ",+") for name in names)
+    done = attempt("setpriv", f"--bounding-set=-all{kept}", "rdma-dfx", "why", *tool.QUICK)
+    assert stuck["dev"] in done.stdout, done
+    assert "could not be entered" not in done.stdout
 
 
 def test_a_namespace_that_cannot_be_entered_is_not_seen(stuck):

@@ -238,7 +238,7 @@ pub fn run(options: &cli::Metrics) -> Result<()> {
 
     let mut unread = Family::new(
         "rdma_dfx_unread",
-        "1 for a device, the history or the module that could not be read whole.",
+        "1 for a device, a network namespace, the history or the module that could not be read whole.",
     );
     for Device { link, .. } in devices.iter() {
         if let Some(error) = &link.error {
@@ -248,6 +248,9 @@ pub fn run(options: &cli::Metrics) -> Result<()> {
     }
     if verdicts.is_some() {
         unread.add(&[("part", "module")], 1);
+    }
+    if !devices.is_whole() {
+        unread.add(&[("part", "namespace")], 1);
     }
     if history.error.is_some() {
         unread.add(&[("part", "history")], 1);

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use super::{
     command::{quoted, within},
-    symptom,
+    port_of, symptom,
     trouble::{Sign, Trouble},
     view::{ports, Rail, View},
 };
@@ -206,9 +206,7 @@ impl<'a> Rule<'a> for ArpFlux {
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
-        let Object::Port(port) = symptom.object else {
-            unreachable!("the rule judges ports");
-        };
+        let port = port_of(symptom);
         let sharers = Sharers::of(port).expect("the rule has found one");
         let fact = |(rail, flaw): (Rail<'_>, Flaw<'_>)| {
             let (name, own) = (&rail.interface.name, rail.address.address);

@@ -6,7 +6,7 @@
 
 use super::{
     command::{quoted, within},
-    symptom,
+    port_of, symptom,
     trouble::{Sign, Trouble},
     view::{Rail, View},
 };
@@ -47,9 +47,7 @@ impl<'a> Rule<'a> for HopLimit {
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
-        let Object::Port(port) = symptom.object else {
-            unreachable!("the rule judges ports");
-        };
+        let port = port_of(symptom);
         let (rail, peer) = out_of_reach(port).next().expect("the rule has found one");
         let FarPeer {
             address, gateway, ..

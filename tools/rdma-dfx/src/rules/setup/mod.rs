@@ -20,12 +20,20 @@ use super::{
     engine::{Engine, Judgement},
     prelude::*,
 };
-use crate::model::peers::Peers;
+use crate::model::{object::PortRef, peers::Peers};
 
 fn symptom<'a>(object: Object<'a>, cause: &'a str) -> Symptom<'a> {
     Symptom {
         cause: Some(cause),
         ..Symptom::lasting(object, "setup", Role::Fault(Harm::Device), 0)
+    }
+}
+
+/// The subject of a symptom of one of the rules that judge ports.
+fn port_of<'a>(symptom: &Symptom<'a>) -> PortRef<'a> {
+    match symptom.object {
+        Object::Port(port) => port,
+        _ => unreachable!("the rule judges ports"),
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
     command::{quoted, within},
-    symptom,
+    port_of, symptom,
     trouble::{Sign, Trouble},
     view::{is_active, ports, Rail, View},
 };
@@ -95,9 +95,7 @@ impl<'a> Rule<'a> for Mtu {
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
-        let Object::Port(port) = symptom.object else {
-            unreachable!("the rule judges ports");
-        };
+        let port = port_of(symptom);
         let usual = symptom.count;
         let mut odd = rails(port).filter(|&(.., mtu)| u64::from(mtu) != usual);
         let with_other = |(ours, subnet, _): (Rail<'_>, Subnet, u32)| {

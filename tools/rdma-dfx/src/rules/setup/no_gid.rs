@@ -6,7 +6,7 @@
 
 use super::{
     command::{quoted, within},
-    symptom,
+    port_of, symptom,
     trouble::{Sign, Trouble},
     view::{has_address, is_active, parts, View},
 };
@@ -85,9 +85,7 @@ impl<'a> Rule<'a> for NoGid {
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
-        let Object::Port(port) = symptom.object else {
-            unreachable!("the rule judges ports");
-        };
+        let port = port_of(symptom);
         let view = View::of(port.device.host).peek().copied();
         let netdev = view.and_then(|view| view.netdev_of(port));
         let name = netdev.map(|(_, netdev)| &netdev.name);

@@ -7,7 +7,7 @@
 
 use super::{
     command::{quoted, within},
-    symptom,
+    port_of, symptom,
     trouble::{Sign, Trouble},
     view::{is_active, View},
 };
@@ -62,9 +62,7 @@ impl<'a> Rule<'a> for PortDown {
     }
 
     fn tell(symptom: &Symptom<'_>, teller: &Teller<'_>) -> Wording {
-        let Object::Port(port) = symptom.object else {
-            unreachable!("the rule judges ports");
-        };
+        let port = port_of(symptom);
         let view = View::of(port.device.host);
         let (reason, advice) = match view.peek().and_then(|view| view.netdev_of(port)) {
             _ if symptom.weight == Weight::Doubtful => (
