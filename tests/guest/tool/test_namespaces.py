@@ -15,6 +15,7 @@ from harness.job import Job
 from harness.shell import attempt, run
 from harness.stalls import wait_count
 from harness.verbs import Device
+from harness.wait import wait_equal
 
 
 def sender(link, has_receive):
@@ -51,6 +52,8 @@ def stuck(new_machine):
             assert own_pid == 1
         namespace = os.stat(f"/proc/{pid}/ns/net").st_ino
         yield {"dev": f"rxe0@{namespace}", "pid": pid, "qpn": qpns[0], "peer_pid": pid}
+    # The containers' devices go a moment after their namespaces, and pin the module until then.
+    wait_equal(Path("/sys/module/rdma_dfx/refcnt").read_text, "0\n")
 
 
 def test_the_host_sees_into_containers(stuck, tmp_path):
