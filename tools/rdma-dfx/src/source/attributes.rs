@@ -105,12 +105,15 @@ macro_rules! attributes {
             const NAMES: &[&str] = &[$($(stringify!($field),)+)+];
 
             /// Takes an attribute. It is `None` if that is one of ours with a bad value.
+            #[allow(non_upper_case_globals, reason = "each is named after its field")]
             fn set(&mut self, name: &[u8], value: $crate::model::field::Value<'_>) -> Option<()> {
                 use $crate::source::attributes::Attribute;
 
-                // This runs a million times in a large dump, so the name is not decoded first.
+                // This runs a million times in a large dump. Patterns of bytes compile to a tree of
+                // tests, where a comparison of texts would be a call for each name.
+                $($(const $field: &[u8] = stringify!($field).as_bytes();)+)+
                 match name {
-                    $($(_ if name == stringify!($field).as_bytes() => self.$field = Some(Attribute::read(value)?),)+)+
+                    $($($field => self.$field = Some(Attribute::read(value)?),)+)+
                     _ => {}
                 }
                 Some(())
