@@ -102,9 +102,10 @@ pub struct Watch {
     /// How many of its own bundles to keep there, the newest
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
     pub keep: u16,
-    /// The time from the start of one round of looks to the start of the next
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = interval)]
-    pub every: Duration,
+    /// The time from the start of one round of looks to the start of the next [default: 8s, and
+    /// 10s with more than 500 QPs]
+    #[arg(long, value_name = "TIME", value_parser = interval)]
+    pub every: Option<Duration>,
 }
 
 #[derive(Args)]

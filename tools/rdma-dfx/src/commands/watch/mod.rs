@@ -39,6 +39,12 @@ use crate::source::live::{
 /// The pause before a second look, as in `why`.
 const INTERVAL: Duration = Duration::from_secs(2);
 
+/// The time from one round to the next. A round's cost grows with the QPs, and a bundle must still
+/// come within 15 s.
+fn period(qps: usize) -> Duration {
+    Duration::from_secs(if qps <= 500 { 8 } else { 10 })
+}
+
 /// A bundle that is yet to be written.
 struct Evidence {
     time_ms: i64,
@@ -48,7 +54,9 @@ struct Evidence {
 }
 
 /// Looks, and gives the bundle of those looks if they show a finding that is new.
-fn round(memory: &mut Memory, is_first: bool) -> Result<Option<Evidence>> {
+///
+/// `qps` is how many there were in the last round, if there was one.
+fn round(memory: &mut Memory, qps: &mut Option<usize>) -> Result<Option<Evidence>> {
     // The RDMA core may have been loaded anew since the last round, and the module too.
     let mut collector = Collector::open(Purpose::Rules, Vec::new())?;
     collector.recorder = Some(Recorder::default());
@@ -56,7 +64,8 @@ fn round(memory: &mut Memory, is_first: bool) -> Result<Option<Evidence>> {
     let looks = looks::sparingly(&mut collector, INTERVAL, |judgement| {
         let report = Report::new(judgement, None);
         has_news = memory.news(&report).is_some();
-        if is_first {
+        let count = report.peers.devices().map(|device| device.qps.len()).sum();
+        if qps.replace(count).is_none() {
             text::warnings(&report).into_iter().for_each(output::warn);
         }
         if !has_news {
@@ -113,11 +122,10 @@ pub fn run(options: &cli::Watch) -> Result<()> {
     }
     let (mut memory, mut waiting) = (Memory::new(now_ms()), VecDeque::new());
     let (mut of_looks, mut of_disk) = (Complaint::default(), Complaint::default());
-    let mut is_first = true;
+    let mut qps = None;
     loop {
-        let next = Instant::now() + options.every;
-        waiting.extend(of_looks.about(round(&mut memory, is_first)).flatten());
-        is_first = false;
+        let began = Instant::now();
+        waiting.extend(of_looks.about(round(&mut memory, &mut qps)).flatten());
         // While the disk is full, the bundles that it would have kept wait in memory.
         waiting.drain(..waiting.len().saturating_sub(options.keep.into()));
         is_idle.store(false, SeqCst);
@@ -139,7 +147,7 @@ pub fn run(options: &cli::Watch) -> Result<()> {
             return Ok(());
         }
         // A round that has taken long leaves the machine alone for a while all the same.
-        let left = next.saturating_duration_since(Instant::now());
-        thread::sleep(left.max(options.every / 10));
+        let every = options.every.unwrap_or(period(qps.unwrap_or(0)));
+        thread::sleep(every.saturating_sub(began.elapsed()).max(every / 10));
     }
 }
