@@ -50,7 +50,7 @@ generate: ## derive the C header and the manual's tables from rust/diag and tool
 	@scripts/toolchain -- scripts/tool/cargo run --release --quiet --package generate
 
 cases: ## save the inputs of tests/host/why again; then INSTA_UPDATE=always make test-unit
-	@scripts/vm -- pytest tests/guest/cases
+	@scripts/vm --mlx5 -- pytest tests/guest/cases
 
 campaign: ## put 200 random faults into jobs, and count the culprits that are right; try SEED=2
 	@scripts/vm -- env SEED=$(or $(SEED),1) pytest -s tests/guest/long/test_campaign.py
