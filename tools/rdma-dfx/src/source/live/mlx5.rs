@@ -23,7 +23,7 @@ use diag::{
 #[derive(Clone)]
 pub(super) enum Context {
     Read {
-        context: QpContext,
+        context: Box<QpContext>,
         transport: QpType,
         /// The module's generic driver has told the QP's path already.
         has_path: bool,
@@ -105,7 +105,7 @@ impl Reader {
         });
         let context = dump.ok().and_then(|dump| told.context_in(&dump));
         Some(context.map_or(Context::Unusable, |context| Context::Read {
-            context,
+            context: Box::new(context),
             transport: told.transport,
             has_path,
         }))
