@@ -78,10 +78,10 @@ test-arm64: ## the suites of the drivers on Debian's arm64 kernel
 	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/guest/hns tests/guest/causes tests/guest/generic tests/guest/tool
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
-	@VM_TIMEOUT=7200 scripts/vm --debug -- tests/guest/debug/run
+	@VM_TIMEOUT=7200 scripts/vm --debug --mlx5 -- tests/guest/debug/run
 
 test-safety-debug: ## the safety suite alone under KASAN and lockdep
-	@scripts/vm --debug -- tests/guest/debug/run-safety
+	@KMEMLEAK=off scripts/vm --debug --mlx5 -- tests/guest/debug/run-safety
 
 test-long: ## load cycles, 100,000 QPs, bpftrace, and rdma-core's and the kernel's own tests
 	@scripts/vm -- pytest tests/guest/long

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Each runs on rxe, and on the real hns driver with the model of each chip."""
+"""Each runs on rxe, and on the real hns driver with the model of each chip.
+
+tests/guest/mlx5/test_shared_causes.py runs them on mlx5, which needs a guest of its own.
+"""
 
 import time
 
 import pytest
 from pyverbs import enums as e
 
-from harness import guest, hip08, history, links, module, rdma
+from harness import guest, hip08, history, links, mlx5, module, rdma
 from harness.job import Job
 from harness.mishaps import MISHAPS
 from harness.scene import wait_failed
@@ -25,12 +28,16 @@ STATUSES = {
 }
 
 
-@pytest.fixture(scope="module", params=["rxe", *hip08.CHIPS])
-def link(request):
+def load_afresh():
     """A new module, so that no earlier storm holds a fault back."""
     guest.clear()
     run("modprobe", "ib_uverbs")
     module.load()
+
+
+@pytest.fixture(scope="module", params=["rxe", *hip08.CHIPS])
+def link(request):
+    load_afresh()
     yield links.add() if request.param == "rxe" else hip08.up(request.param)
     links.delete_all()
 
@@ -62,7 +69,8 @@ def test_a_program_that_polls(link, device, name):
     assert status in STATUSES[qp["err_cause"]]
     assert qp["err_ms"] <= most_ms_since(start)
     grown = rdma.growth(before, rdma.counters(link.name))
-    assert grown["qps_failed"] == len(mishap.causes)
+    # mlx5 keeps its own counters, and gets none of ours.
+    assert grown.get("qps_failed") == (None if link in mlx5.LINKS else len(mishap.causes))
     assert grown.get("req_remote_access_errors", 0) == (status == e.IBV_WC_REM_ACCESS_ERR)
     assert grown.get("req_remote_invalid_request", 0) == (status == e.IBV_WC_REM_INV_REQ_ERR)
 
@@ -115,7 +123,7 @@ def test_the_owner_asks_with_work_outstanding(link, device, faults):
 
     assert statuses == [e.IBV_WC_WR_FLUSH_ERR] * 5
     assert "wr_opcode" not in wait_for(endpoint.attributes, err_cause="modify")
-    assert rdma.counters(link.name)["qps_failed"] == before["qps_failed"]
+    assert "qps_failed" not in rdma.growth(before, rdma.counters(link.name))
     assert history.having(faults(), kind="qp_failed") == []
 
 
@@ -127,7 +135,8 @@ def test_healthy_traffic_gets_no_verdict(link, faults):
         # These completions are never polled.
         responder.post_recv(4)
         requester.post(SEND, 4)
-        wait_for(requester.attributes, sq_used=0)
+        all_acked = {"last_acked_psn": 23} if link in mlx5.LINKS else {"sq_used": 0}
+        wait_for(requester.attributes, **all_acked)
         assert [qp["err_cause"] for qp in device.resources("qp")] == ["none"] * 2
     assert faults() == []
 

@@ -63,6 +63,8 @@ def up(**capabilities):
         for link in LINKS:
             links.existing[link.name] = link
             link.gid_index()
+            # The RDMA core would show the same counters for 10 ms.
+            (rdma.counter_folder(link.name) / "lifespan").write_text("0")
     return LINKS
 
 
@@ -92,8 +94,6 @@ def commands(opcode=None):
 
 
 def counters(link):
-    """The port's counters as they are now. The RDMA core would keep them for 10 ms."""
-    (rdma.counter_folder(link.name) / "lifespan").write_text("0")
     return rdma.counters(link.name)
 
 

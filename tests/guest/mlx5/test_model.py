@@ -59,11 +59,11 @@ def next_event(device):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_failure(device, name):
     status, counted = EXPECTED[name]
-    before = mlx5.counters(mlx5.NEAR)
+    before = rdma.counters(mlx5.NEAR.name)
     mishap = MISHAPS[name](device)
     assert_completes(mishap.requester.send_cq, status)
     wait_failed(*mishap.causes)
-    grown = rdma.growth(before, mlx5.counters(mlx5.NEAR))
+    grown = rdma.growth(before, rdma.counters(mlx5.NEAR.name))
     assert grown.items() >= (counted | {"req_cqe_error": 1}).items()
     peer = mishap.requester.peer
     assert peer is None or peer in mishap.causes or peer.state() == e.IBV_QPS_RTS
@@ -89,14 +89,14 @@ def test_err_flushes_both_rings_and_later_posts(device):
 
 def test_a_send_outlasts_a_cut_wire_and_a_late_receive(device):
     requester, responder = device.pair(timeout=18, min_rnr_timer=20)
-    before = mlx5.counters(mlx5.NEAR)
+    before = rdma.counters(mlx5.NEAR.name)
     with mlx5.switches(cut=1):
         requester.post(SEND)
         assert requester.qp.query(e.IBV_QP_SQ_PSN)[0].sq_psn == 1
-    wait_until(lambda: "out_of_buffer" in rdma.growth(before, mlx5.counters(mlx5.NEAR)))
+    wait_until(lambda: "out_of_buffer" in rdma.growth(before, rdma.counters(mlx5.NEAR.name)))
     responder.post_recv()
     assert_completes(requester.send_cq, e.IBV_WC_SUCCESS)
-    assert "local_ack_timeout_err" in rdma.growth(before, mlx5.counters(mlx5.NEAR))
+    assert "local_ack_timeout_err" in rdma.growth(before, rdma.counters(mlx5.NEAR.name))
 
 
 def test_an_access_error_has_an_event_and_a_syndrome(device, kernel_log):

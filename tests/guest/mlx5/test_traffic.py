@@ -7,7 +7,7 @@ import pytest
 from pyverbs import enums as e
 from pyverbs.wr import SGE
 
-from harness import mlx5, programs
+from harness import mlx5, programs, rdma
 from harness.verbs import ATOMIC, GRH_SIZE, READ, SEND, TYPES, UD, WRITE, connect, poll
 
 
@@ -45,10 +45,10 @@ def test_a_stock_program(command):
 def test_rping():
     near, far = mlx5.up()
     rping = ["rping", "-V", "-C", 20, "-a", far.address]
-    before = mlx5.counters(near)["rx_read_requests"]
+    before = rdma.counters(near.name)["rx_read_requests"]
     with programs.running(far, [*rping, "-s"], [*rping, "-c", "-I", near.address]) as both:
         programs.assert_both_succeed(*both)
-    assert mlx5.counters(near)["rx_read_requests"] == before + 20
+    assert rdma.counters(near.name)["rx_read_requests"] == before + 20
 
 
 @pytest.mark.parametrize("on_srq", [False, True], ids=["rq", "srq"])
