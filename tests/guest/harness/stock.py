@@ -20,7 +20,7 @@ from harness.wait import wait_equal, wait_until
 # rxe resends after 67 ms, and takes 7 retries for no limit.
 RESENDING = {"timeout": 14, "retry_cnt": 7}
 
-# A look in the moment of a resend finds nothing outstanding. With 164 ms between them, that is rare.
+# A look in the moment of a resend finds nothing outstanding. Resends 164 ms apart make that rare.
 SLOW_RNR = {"min_rnr_timer": 28}
 
 

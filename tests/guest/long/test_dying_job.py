@@ -17,7 +17,7 @@ def test_8_processes_with_2000_qps_each(bare):
 
 def test_one_user_cannot_push_out_anothers_notes(bare):
     def close(uid, times):
-        # uverbs takes no command from a process that has changed its ids since it opened the device.
+        # uverbs takes no command from a process whose ids have changed since the open.
         become(uid)
         qp = model.open().qp()
         for _ in range(times):
