@@ -22,6 +22,10 @@ impl<'a> Rule<'a> for DestroyBlocked {
 
     fn judge(&self, process: ProcessRef<'a>, cx: &mut Context<'a>) -> Option<Symptom<'a>> {
         let object = Object::Process(process);
+        // Other rules note the gaps of a process with QPs.
+        if process.censuses.peek()?.last()?.qps == 0 && process.behaviour.gap().is_some() {
+            cx.need(process.behaviour.as_ref())?;
+        }
         let behaviour = process.item.behaviour.peek().filter(|it| it.channels > 0)?;
         let conduct = cx.peers.jobs.member(object.process())?.conduct()?;
         if conduct.doing != Doing::In(Call::Lock) || conduct.waits == Waits::Surely {

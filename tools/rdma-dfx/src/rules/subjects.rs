@@ -105,12 +105,20 @@ impl<'a> Subject<'a> for &'a Host {
 }
 
 impl<'a> Subject<'a> for ProcessRef<'a> {
-    /// If the processes are not known, the rules that ask about a QP's owner note that.
     fn listings(host: &'a Host, _: Window) -> impl Iterator<Item = Listing<'a, Self>> {
         let all = host.processes.peek().into_iter().flatten();
+        // Without contexts, as in a dump, the rules that ask about a QP's owner note the gap.
+        let has_users = host
+            .devices
+            .iter()
+            .any(|device| !device.contexts.is_empty());
         iter::once(Listing {
             device: None,
-            whole: Fact::known(()),
+            whole: if has_users {
+                host.processes.map(|_| ())
+            } else {
+                Fact::known(())
+            },
             subjects: Box::new(all.map(move |(_, item)| ProcessRef { host, item })),
         })
     }

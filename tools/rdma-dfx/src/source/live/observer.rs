@@ -6,6 +6,7 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fs,
+    io::ErrorKind,
     time::{Duration, Instant},
 };
 
@@ -73,6 +74,12 @@ fn glance(pid: u32, makers: &[u32]) -> Option<Behaviour> {
             .collect(),
         0,
     )
+}
+
+/// Whether we may ask what a process does. Even then a glance can fall between two of its states.
+fn is_open(pid: u32) -> bool {
+    let program = fs::read_link(format!("/proc/{pid}/exe"));
+    !program.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
 /// The threads that tell most of a process. Pools of idle ones come last.
@@ -165,7 +172,10 @@ impl Observer {
         for (pid, tids) in makers {
             tasks.entry(tids[0]).and_modify(|task| {
                 task.identity = identity::of(tids[0]);
-                task.behaviour = self.behaviour(pid).or_else(|| glance(pid, &tids));
+                task.behaviour = self
+                    .behaviour(pid)
+                    .or_else(|| glance(pid, &tids))
+                    .or_else(|| is_open(pid).then(Behaviour::default));
                 task.censuses = self.censuses.of(pid);
             });
         }
