@@ -17,6 +17,7 @@ USES = {
     "model": set(),
 }
 RULES = re.findall(r"(\w+)::\w+,", (SOURCE / "rules/mod.rs").read_text().split("\nrules! {")[1])
+SETUP_RULES = re.findall(r"engine\.run::<(\w+)::", (SOURCE / "rules/setup/mod.rs").read_text())
 
 
 def files(*folders):
@@ -65,7 +66,9 @@ def test_blame_knows_no_kind_and_no_rule():
 
 def test_each_rule_is_in_the_list_and_names_no_driver():
     found = [file for file in files("rules") if re.search(r"impl<'a> Rule<", product(file))]
-    assert sorted(file.stem for file in found) == sorted(RULES)
+    listed = [SOURCE / f"rules/{name}.rs" for name in RULES]
+    listed += {SOURCE / f"rules/setup/{name}.rs" for name in SETUP_RULES}
+    assert sorted(found) == sorted(listed)
     for file in found:
         assert not re.search(r"is_hns|\.fw\b|\"(rxe|hns|siw|mlx5)\w*\"", product(file)), file
 
