@@ -8,6 +8,7 @@ use super::{prelude::*, wording::milliseconds};
 use crate::model::{
     jobs::JobId,
     object::{ObjectId, Process},
+    psn::distance,
     qp::too_soon,
 };
 use diag::wait::SendWait;
@@ -21,6 +22,9 @@ const SUSPECT_PERCENT: u64 = 60;
 
 /// In this time there are that many pauses even of the longest kind.
 const SLOWEST_MS: u64 = 3_500;
+
+/// A QP whose pace the pauses set works for no longer between two of them.
+const BETWEEN_PAUSES_MS: u64 = 300;
 
 /// The pause that a `min_rnr_timer` asks for. From code 2 on, they double with every second code.
 fn pause_us(code: u8) -> u64 {
@@ -107,7 +111,9 @@ impl<'a> Rule<'a> for RnrBackoff<'a> {
             cx.prefer(after(code.map_or(0, |code| 3 * pause_us(code) / 1000)));
         }
         let pauses = pauses(qp).filter(|&count| count > 0)?;
-        if cx.need(before.rings)?.requester == cx.need(qp.now.rings)?.requester {
+        let (then, now) = (cx.need(before.rings)?, cx.need(qp.now.rings)?);
+        let acked = distance(now.requester.1?, then.requester.1?);
+        if acked <= 0 {
             return None;
         }
         let percent = self.percents.get(&Object::Qp(qp).id()).copied();
@@ -116,6 +122,11 @@ impl<'a> Rule<'a> for RnrBackoff<'a> {
         }
         // A single shortage looks the same for a while.
         cx.need(after(SLOWEST_MS))?;
+        // One long wait has as many pauses. It lets little through, and then the resends end.
+        let longest_ms = pause_us(peer?.min_rnr_timer?) / 1000 + BETWEEN_PAUSES_MS;
+        if (acked as u64) < FEWEST_PAUSES || activity.resend_ms? > longest_ms {
+            return None;
+        }
         let (peer, percent) = peer
             .zip(percent)
             .filter(|&(_, percent)| percent >= LEAST_PERCENT && pauses >= FEWEST_PAUSES)?;
