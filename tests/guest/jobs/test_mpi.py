@@ -30,6 +30,8 @@ def assert_dies(job, rank, order, says):
 def test_a_rank_sleeps_and_another_crashes(nodes, tmp_path):
     with mpi.running(nodes[:4], tmp_path) as job:
         job.await_rounds(5)
+        # As it starts, RxM may reject connects that cross, which `why` takes for failed ones.
+        tool.forget()
         assert tool.why("--interval", "1s") == []
         assert_blocked(job, 2, "sleep", "it sleeps")
         assert_dies(job, 1, "segv", "SIGSEGV")

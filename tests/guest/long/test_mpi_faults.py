@@ -13,6 +13,7 @@ def test_each_fault(nodes, tmp_path):  # noqa: F811
         with job.blocked(3, "sleep"):
             time.sleep(5)
             assert_blames(job, 3, "never connected", root="not_connected")
+        tool.forget()
         assert_blocked(job, 0, "pipe", "a full pipe")
         assert_blocked(job, 1, "flock", "the lock of a file")
         assert_blocked(job, 2, "compute", "it computes")

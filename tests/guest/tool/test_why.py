@@ -88,7 +88,7 @@ def test_a_history_that_cannot_be_read_is_a_finding(link):
     assert (done.returncode, done.stdout.count('"cause": "history_unreadable"')) == (1, 2)
 
 
-def test_a_wait_that_ends_between_the_looks_is_no_finding(device):
+def test_a_wait_that_ends_between_the_looks_is_not_stuck(device):
     requester, responder = device.pair(**PATIENT)
     requester.post(SEND, 30)
 
@@ -101,7 +101,8 @@ def test_a_wait_that_ends_between_the_looks_is_no_finding(device):
     with Job(slow_receiver()) as job:
         job.step()
         job.begin_step()
-        assert why("--interval", "1500ms") == []
+        # The receiver sets the pace, which is all that may be said of it.
+        assert {it["kind"] for it in why("--interval", "1500ms")} <= {"slow"}
     only_finding(kind="qp_stuck", cause="rnr", qpn=requester.qpn)
 
 
