@@ -314,6 +314,14 @@ impl Ends {
         fault.classified()
     }
 
+    /// The listener's port, by which both ends know the service.
+    pub(super) fn listener_port(&self, is_passive: bool) -> Option<u16> {
+        match is_passive {
+            true => self.port,
+            false => self.peer.map(|(_, port)| port),
+        }
+    }
+
     /// The fault of a connection between these ends.
     pub(super) fn fault(self, is_passive: bool, cause: &'static str, reason: CmReason) -> Fault {
         let mut fault = Fault {
@@ -323,14 +331,10 @@ impl Ends {
             detail: Some(reason.word()),
             ..Fault::new(FaultKind::CmFailed, self.user)
         };
-        // The listener's port is the one that both ends know the service by.
-        let (side, listener) = match is_passive {
-            true => ("passive", self.port),
-            false => ("active", self.peer.map(|(_, port)| port)),
-        };
+        let side = if is_passive { "passive" } else { "active" };
         fault.info.add("side", side);
         fault.info.add_known("src", self.source);
-        fault.info.add_known("port", listener);
+        fault.info.add_known("port", self.listener_port(is_passive));
         fault
     }
 }

@@ -5,7 +5,8 @@
 //! When two programs connect to each other at once, one of the two requests is rejected or
 //! withdrawn. That is `simultaneous` if the same owner makes a connection with the same address in
 //! the other direction meanwhile. The reject may come first, so its fault is held back while such a
-//! connection can still be made. Each connection excuses one reject.
+//! connection can still be made. The loser may ask again and again until it sees the other
+//! request, so each connection excuses the rejects of one listener.
 
 use core::ops::DerefMut;
 
@@ -17,7 +18,7 @@ use super::{
 /// How long a fault is held for a request that has not been seen yet.
 const HOLD_FOR_REQUEST_MS: u64 = 1_000;
 
-/// How long a fault is held for a request that is being answered.
+/// How long a fault is held for a request that is being prepared or answered, and at most.
 const HOLD_FOR_ANSWER_MS: u64 = 10_000;
 
 /// ib_cm handles messages in parallel, so a peer's request can be seen after its later answer.
@@ -49,8 +50,18 @@ pub struct Tally {
     /// The connections that were made and have excused no reject, and when the last was made.
     unused: u32,
     made_ms: u64,
+    /// The port of the listener whose rejects a connection has excused last.
+    excused_port: Option<u16>,
     /// The latest stage that any attempt has reached, and when.
     latest: Option<(Stage, u64)>,
+}
+
+impl Tally {
+    /// Whether one of its attempts is on its way to being made.
+    fn is_under_way(&self, now_ms: u64) -> bool {
+        let is_recent = |ms: u64| now_ms.saturating_sub(ms) < HOLD_FOR_ANSWER_MS;
+        self.waiting > 0 || matches!(self.latest, Some((Stage::Resolving, ms)) if is_recent(ms))
+    }
 }
 
 /// A fault that waits for a connection in the other direction.
@@ -58,6 +69,10 @@ pub struct Tally {
 pub struct Held {
     /// The key of that direction's [`Tally`].
     awaited: u64,
+    /// The key of its own direction's.
+    own: u64,
+    /// The port of the listener that was asked.
+    port: Option<u16>,
     since_ms: u64,
     device: usize,
     fault: Fault,
@@ -126,11 +141,16 @@ impl<T: DerefMut<Target = [Tally]>, H: DerefMut<Target = [Option<Held>]>> Reject
         }
 
         let slack_ms = if attempt.is_passive { OVERTAKING_MS } else { 0 };
+        let port = ends.listener_port(attempt.is_passive);
         let was_made = |tally: &&mut Tally| {
-            tally.unused > 0 && tally.made_ms.saturating_add(slack_ms) >= attempt.began_ms
+            let is_first =
+                tally.unused > 0 && tally.made_ms.saturating_add(slack_ms) >= attempt.began_ms;
+            let is_repeat = port.is_some() && tally.excused_port == port;
+            is_first || is_repeat && tally.made_ms > attempt.began_ms
         };
         if let Some(tally) = self.tally(other).filter(was_made) {
-            tally.unused -= 1;
+            tally.unused = tally.unused.saturating_sub(1);
+            tally.excused_port = port;
             report(device, &excused(fault));
             return false;
         }
@@ -142,6 +162,8 @@ impl<T: DerefMut<Target = [Tally]>, H: DerefMut<Target = [Option<Held>]>> Reject
         };
         *place = Some(Held {
             awaited: other,
+            own,
+            port,
             since_ms: now_ms,
             device,
             fault: *fault,
@@ -152,11 +174,8 @@ impl<T: DerefMut<Target = [Tally]>, H: DerefMut<Target = [Option<Held>]>> Reject
     /// Whether a connection in the direction with this key can still excuse a rejected attempt.
     fn may_be_made(&mut self, key: u64, rejected: Attempt, user: &User, now_ms: u64) -> bool {
         let tally = self.tally(key).copied().unwrap_or_default();
-        tally.waiting > 0
+        tally.is_under_way(now_ms)
             || match (rejected.is_passive, tally.latest) {
-                (true, Some((Stage::Resolving, ms))) => {
-                    now_ms.saturating_sub(ms) < HOLD_FOR_REQUEST_MS
-                }
                 (true, _) => false,
                 (false, Some((Stage::TurnedDown, ms))) if ms >= rejected.began_ms => false,
                 // The peer's own request may be on its way.
@@ -180,22 +199,32 @@ impl<T: DerefMut<Target = [Tally]>, H: DerefMut<Target = [Option<Held>]>> Reject
             Stage::Waiting => tally.waiting.saturating_add(1),
             Stage::Made | Stage::TurnedDown | Stage::Failed => tally.waiting.saturating_sub(1),
         };
-        let is_awaited = |held: &mut Held| held.awaited == key;
         let mut awaiting = self
             .held
-            .iter_mut()
-            .filter_map(|place| place.take_if(is_awaited));
+            .iter()
+            .flatten()
+            .filter(|held| held.awaited == key);
+        let first = awaiting.next().map(|held| held.port);
+        let mut release = |is_chosen: &dyn Fn(&Held) -> bool, tell: fn(&Fault) -> Fault| {
+            let is_released = |held: &mut Held| held.awaited == key && is_chosen(held);
+            for held in self
+                .held
+                .iter_mut()
+                .filter_map(|it| it.take_if(is_released))
+            {
+                report(held.device, &tell(&held.fault));
+            }
+        };
         match stage {
-            Stage::Made => match awaiting.next() {
-                Some(held) => report(held.device, &excused(&held.fault)),
-                None => {
-                    let is_recent = now_ms.saturating_sub(tally.made_ms) < HOLD_FOR_ANSWER_MS;
-                    tally.unused = if is_recent { tally.unused } else { 0 }.saturating_add(1);
-                    tally.made_ms = now_ms;
-                }
-            },
+            Stage::Made => {
+                let is_recent = now_ms.saturating_sub(tally.made_ms) < HOLD_FOR_ANSWER_MS;
+                let unused = if is_recent { tally.unused } else { 0 };
+                tally.unused = unused.saturating_add(first.is_none().into());
+                (tally.made_ms, tally.excused_port) = (now_ms, first.flatten());
+                release(&|held| Some(held.port) == first, excused);
+            }
             Stage::TurnedDown | Stage::Failed if tally.waiting == 0 => {
-                awaiting.for_each(|held| report(held.device, &held.fault));
+                release(&|_| true, |fault| *fault);
             }
             _ => {}
         }
@@ -205,12 +234,17 @@ impl<T: DerefMut<Target = [Tally]>, H: DerefMut<Target = [Option<Held>]>> Reject
     pub fn expire(&mut self, now_ms: u64, report: Report<'_>) -> bool {
         for place in self.held.iter_mut() {
             let is_over = |held: &mut Held| {
-                let tally = slot(&mut self.tallies, held.awaited);
-                let hold_ms = match tally.filter(|tally| tally.key == held.awaited) {
-                    Some(Tally { waiting: 1.., .. }) => HOLD_FOR_ANSWER_MS,
-                    _ => HOLD_FOR_REQUEST_MS,
+                let mut tally = |key| {
+                    slot(&mut self.tallies, key)
+                        .copied()
+                        .filter(|it| it.key == key)
                 };
-                now_ms.saturating_sub(held.since_ms) >= hold_ms
+                let is_awaited = tally(held.awaited).is_some_and(|it| it.is_under_way(now_ms));
+                // An owner that keeps asking is still waiting for the peer's request.
+                let asked_ms = tally(held.own).and_then(|it| it.latest).map(|(_, ms)| ms);
+                let quiet_ms = now_ms.saturating_sub(asked_ms.unwrap_or(held.since_ms));
+                now_ms.saturating_sub(held.since_ms) >= HOLD_FOR_ANSWER_MS
+                    || !is_awaited && quiet_ms >= HOLD_FOR_REQUEST_MS
             };
             if let Some(held) = place.take_if(is_over) {
                 report(held.device, &held.fault);

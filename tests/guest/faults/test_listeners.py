@@ -246,7 +246,7 @@ def test_a_listener_whose_request_is_rejected_with_no_other_under_way(link_pair,
     assert [it["detail"] for it in found] == ["by_application"] * 2
 
 
-def test_one_connection_excuses_one_reject(link_pair, faults):
+def test_a_connection_excuses_no_later_request(link_pair, faults):
     script = f"{CROSSINGS['accept_first']}, b connect, a receive, {B_IS_REJECTED}"
     with playing(link_pair, script):
         found = wait_until(faults, lambda found: len(found) == 4)

@@ -30,7 +30,7 @@ def assert_dies(job, rank, order, says):
 def test_a_rank_sleeps_and_another_crashes(nodes, tmp_path):
     with mpi.running(nodes[:4], tmp_path) as job:
         job.await_rounds(5)
-        # As it starts, RxM may reject connects that cross, which `why` takes for failed ones.
+        # Ranks that share two emulated CPUs can take longer to connect than the module waits.
         tool.forget()
         assert tool.why("--interval", "1s") == []
         assert_blocked(job, 2, "sleep", "it sleeps")

@@ -13,7 +13,8 @@ use diag::{
     simultaneous::{self, Held, Tally},
 };
 
-/// One host's view. A cm_id is known by its owner's pid, its peer, and a number.
+/// One host's view. A cm_id is known by its owner's pid, its peer, and a number, whose
+/// hundreds choose the peer's port.
 struct Host {
     rejects: simultaneous::Rejects<Vec<Tally>, Vec<Option<Held>>>,
     ids: HashMap<(u32, u8, u32), CmState>,
@@ -41,10 +42,11 @@ impl Host {
         }
     }
 
-    fn take(mut self, id @ (pid, peer, _): (u32, u8, u32), steps: &[Step]) -> Self {
+    fn take(mut self, id @ (pid, peer, number): (u32, u8, u32), steps: &[Step]) -> Self {
         let ends = Ends {
             user: user(pid),
-            peer: Some((Gid([peer; 16]), 0)),
+            peer: Some((Gid([peer; 16]), 1 + number as u16 / 100)),
+            port: Some(1),
             ..Ends::default()
         };
         let report = |_, fault: &Fault| self.details.borrow_mut().extend(fault.detail);
@@ -93,6 +95,30 @@ fn a_reject_may_come_before_our_own_request_is_sent() {
     let host = Host::new().take(OURS, &[Event(AddressResolved, 0)]);
     let host = host.take(THEIRS, &REJECTS).take(OURS, &CONNECTS);
     host.has(&["simultaneous"]);
+}
+
+#[test]
+fn the_loser_may_ask_again_until_it_sees_the_other_request() {
+    let host = Host::new().take(OURS, &REJECTED).after(900);
+    let host = host.take((1, 7, 2), &REJECTED).after(900).has(&[]);
+    host.take(THEIRS, &ACCEPTS).has(&["simultaneous"; 2]);
+
+    let host = Host::new().take(OURS, &[Event(AddressResolved, 0)]);
+    let host = host.after(2_000).take(THEIRS, &REJECTS).after(2_000);
+    let host = host
+        .take((1, 7, 2), &REJECTS)
+        .take((1, 7, 3), &REJECTS[..1]);
+    let host = host.take(OURS, &CONNECTS).take((1, 7, 3), &REJECTS[1..]);
+    host.has(&["simultaneous"; 3]);
+}
+
+#[test]
+fn a_connection_excuses_only_one_listener_at_the_peers_address() {
+    let host = Host::new()
+        .take(OURS, &REJECTED)
+        .take((1, 7, 100), &REJECTED);
+    let host = host.take(THEIRS, &ACCEPTS).after(1_000);
+    host.has(&["simultaneous", "by_application"]);
 }
 
 #[test]
