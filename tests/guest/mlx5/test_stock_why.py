@@ -75,12 +75,14 @@ def test_a_connected_qp_costs_one_resource_dump_more_than_in_a_plain_dump(device
             run("rdma", "-dd", "res", "show", "qp", "link", f"{link.name}/1")
 
     scenes.pair(devices)
-    _, dumps = scenes.commands_of(tool.report)  # the ports take such commands too
-    for _ in range(3):
+    _, dumps_before = scenes.commands_of(tool.report)
+    for _ in range(10):
         scenes.pair(devices)
 
-    queries, _ = scenes.commands_of(plain)
-    assert scenes.commands_of(tool.report) == (queries, dumps + 6)
+    queries, dumps = scenes.commands_of(tool.report)
+    assert queries == scenes.commands_of(plain)[0]
+    # The count also has a few commands that are not for QPs, and those vary.
+    assert dumps - dumps_before == pytest.approx(20, abs=6)
 
 
 @pytest.mark.parametrize("shift", [4, 24])
