@@ -75,11 +75,9 @@ pub type LimitsRef<'a> = OnHost<'a, Limits>;
 impl Host {
     /// The device that a record means by a name, unless several network namespaces have one.
     pub fn device_named(&self, name: &str) -> Option<DeviceRef<'_>> {
-        let mut named = self.each(&self.devices);
         let has_name = |device: &DeviceRef<'_>| device.link.kernel_name().as_str() == name;
-        named
-            .find(has_name)
-            .filter(|_| named.find(has_name).is_none())
+        let mut named = self.each(&self.devices).filter(has_name);
+        named.next().filter(|_| named.next().is_none())
     }
 
     /// References to some things of this host's.

@@ -57,7 +57,7 @@ fn named(
     process: Process<'_>,
     more: impl IntoIterator<Item = String>,
 ) -> String {
-    let more: String = more.into_iter().map(|words| format!(", {words}")).collect();
+    let more: String = more.into_iter().flat_map(|it| [", ".into(), it]).collect();
     let host = on_host(peers, process.host);
     match (&process.owner.comm, process.owner.pid) {
         (Some(comm), Some(pid)) => format!("{comm} (pid {pid}{more}){host}"),

@@ -185,7 +185,7 @@ pub struct Table {
 
 impl Table {
     /// The table of a snapshot's QPs, or of one process's.
-    pub(super) fn new<'a>(peers: &Peers<'a>, verdicts: &Verdicts, pid: Option<u32>) -> Self {
+    pub(super) fn new(peers: &Peers<'_>, verdicts: &Verdicts, pid: Option<u32>) -> Self {
         let mut by_owner: BTreeMap<&Owner, (Standing, Vec<_>)> = BTreeMap::new();
         let qps = peers.devices().flat_map(DeviceRef::each_qp);
         for qp in qps.filter(|qp| pid.is_none() || qp.common.owner.pid == pid) {

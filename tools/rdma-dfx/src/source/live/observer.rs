@@ -217,8 +217,8 @@ mod tests {
             observer
                 .observe((&host, &[pid].into()), STEP, pause)
                 .unwrap();
-            let thread = observer.behaviour(pid)?.threads.remove(0);
-            (thread.share(call) == 1.0).then_some(thread.fd)
+            let thread = observer.behaviour(pid).map(|mut it| it.threads.remove(0));
+            thread.filter(|it| it.share(call) == 1.0).map(|it| it.fd)
         });
         child.kill().unwrap();
         child.wait().unwrap();
