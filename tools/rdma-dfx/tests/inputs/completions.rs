@@ -132,7 +132,7 @@ fn however_it_was_pasted() {
             (kernel
                 .lines()
                 .map(|it| json!({"_HOSTNAME": "n2", "MESSAGE": it})))
-            .map(|entry| format!("{entry}\n"))
+            .map(|entry| entry.to_string() + "\n")
             .collect(),
             Some("n2"),
         ),
@@ -145,7 +145,7 @@ fn however_it_was_pasted() {
 fn mingled(one: &str, other: &str) -> String {
     let lines = one.lines().zip(other.lines());
     lines
-        .map(|(one, other)| format!("{one}\n{other}\n"))
+        .flat_map(|(one, other)| [one, "\n", other, "\n"])
         .collect()
 }
 
