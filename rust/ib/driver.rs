@@ -134,8 +134,13 @@ impl Build {
     }
 }
 
-fn has_build_id(device: Device<'_>, hex: &str) -> bool {
+/// The module of a device's driver, unless that is built in.
+pub(crate) fn module_of(device: Device<'_>) -> Option<Module<'_>> {
     let module = read!(device.ops(), owner);
     // SAFETY: A driver stays loaded while it has a device.
-    !module.is_null() && unsafe { Module::from_raw(module) }.has_build_id(hex)
+    (!module.is_null()).then(|| unsafe { Module::from_raw(module) })
+}
+
+fn has_build_id(device: Device<'_>, hex: &str) -> bool {
+    module_of(device).is_some_and(|module| module.has_build_id(hex))
 }
