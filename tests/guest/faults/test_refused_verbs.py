@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Verbs that the kernel refuses, and what is no refusal."""
 
+import gc
+
 import pytest
 from pyverbs import enums as e
 from pyverbs.mr import MW, MWBind, MWBindInfo
@@ -37,6 +39,8 @@ def test_cleaning_up_in_the_wrong_order_leaves_nothing(link, faults, kernel_log)
     cases = ["cq_in_use", "pd_in_use", "srq_in_use", "qp_in_a_group", "mr_with_a_window"]
 
     def steps():
+        # The collector would try to destroy the earlier cases' objects too.
+        gc.disable()
         for name in cases:
             next(refused(CASES[name](Device(link))))
         yield

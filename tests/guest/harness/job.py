@@ -2,6 +2,7 @@
 """A process that does something with RDMA and is dead before anybody looks."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import traceback
@@ -39,6 +40,8 @@ class Job:
         self.pid = self._process.pid
 
     def _run(self, steps, pipe):
+        # To collect the parent's garbage here would destroy its RDMA objects in our name.
+        gc.freeze()
         ctypes.CDLL(None).prctl(PR_SET_NAME, self.name.encode("latin-1"))
         while True:
             given = pipe.recv()
