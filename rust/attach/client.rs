@@ -177,7 +177,7 @@ unsafe extern "C" fn add(device: *mut sys::ib_device) -> c_int {
         return ENODEV.to_errno();
     }
     if driver.is_generic {
-        for other in settings.drivers {
+        for other in settings.drivers.iter().filter(|it| it.is_module_of(device)) {
             if let Some(how) = other.gives_way(device) {
                 pr_info!("{device}: {} {how}\n", other.module);
             }

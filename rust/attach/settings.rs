@@ -41,9 +41,12 @@ impl Served {
 
     /// How a device's foreign driver differs from our build. The generic one then stands in for it.
     pub(super) fn gives_way(&self, device: Device<'_>) -> Option<&'static str> {
-        let is_named = driver::module_of(device)
-            .is_none_or(|it| it.name().to_bytes() == self.module.as_bytes());
-        (self.mismatch)(device).filter(|_| self.is_foreign && is_named && (self.claims)(device))
+        (self.mismatch)(device).filter(|_| self.is_foreign && (self.claims)(device))
+    }
+
+    /// Whether a module of this driver's name drives a device. Another may use the same driver id.
+    pub(super) fn is_module_of(&self, device: Device<'_>) -> bool {
+        driver::module_of(device).is_none_or(|it| it.name().to_bytes() == self.module.as_bytes())
     }
 }
 
