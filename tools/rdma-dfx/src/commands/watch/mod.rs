@@ -42,7 +42,7 @@ const INTERVAL: Duration = Duration::from_secs(2);
 /// The time from one round to the next. A round's cost grows with the QPs, and a bundle must still
 /// come within 15 s.
 fn period(qps: usize) -> Duration {
-    Duration::from_secs(if qps <= 500 { 8 } else { 10 })
+    Duration::from_secs(if qps <= 500 { 8 } else { 11 })
 }
 
 /// A bundle that is yet to be written.
