@@ -103,7 +103,7 @@ pub struct Watch {
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
     pub keep: u16,
     /// The time from the start of one round of looks to the start of the next [default: 8s, and
-    /// 10s with more than 500 QPs]
+    /// 11s with more than 500 QPs]
     #[arg(long, value_name = "TIME", value_parser = interval)]
     pub every: Option<Duration>,
 }
