@@ -26,3 +26,5 @@ def add_faults(device):
     wait_for(bad_lkey.attributes, err_detail="lkey_unknown")
     wait_for(unready.attributes, drop_reason="no_recv")
     wait_until(ahead.attributes, lambda qp: "seq_nak_ms" in qp)
+    # This comes a second after the post, and must not appear between two dumps.
+    wait_for(ahead.attributes, wait_detail="psn_mismatch")

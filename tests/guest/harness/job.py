@@ -5,9 +5,11 @@ import ctypes
 import gc
 import multiprocessing
 import os
+import signal
 import traceback
+from pathlib import Path
 
-from harness.wait import DEADLINE
+from harness.wait import DEADLINE, wait_equal
 
 PR_SET_NAME = 15
 _processes = multiprocessing.get_context("fork")
@@ -65,6 +67,18 @@ class Job:
         """Resumes the generator with a value, and returns the next that it yields."""
         self.begin_step(given)
         return self.end_step()
+
+    def _state(self):
+        return Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2][:1]
+
+    def until_asleep(self):
+        """A job still runs for a moment after it has yielded."""
+        wait_equal(self._state, b"S")
+
+    def stop(self):
+        """Sends SIGSTOP and waits, since a process stops only when it next gets a CPU."""
+        os.kill(self.pid, signal.SIGSTOP)
+        wait_equal(self._state, b"T")
 
     def finish(self):
         """Lets the generator end, and the process exit by itself."""

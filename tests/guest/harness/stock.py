@@ -2,8 +2,6 @@
 """Scenarios that need no module, not even to see that they have come about."""
 
 import contextlib
-import os
-import signal
 import time
 from pathlib import Path
 
@@ -55,7 +53,7 @@ def stopped_peer(device):
     ours = device.endpoint()
     with Job(steps(ours.qpn), "peer") as job:
         ours.connect(dest_qpn=job.step())
-        os.kill(job.pid, signal.SIGSTOP)
+        job.stop()
         yield ours, job
 
 

@@ -65,6 +65,7 @@ def test_a_failed_qp(scene):
     requester, responder = scene.pair()
     requester.post(WRITE, rkey=0xBAD00)
     assert poll(requester.send_cq) == [e.IBV_WC_REM_ACCESS_ERR]
+    stock.until_failed(requester)
     stock.until_failed(responder)
     found = only_finding(kind="qp_failed", cause="unknown", pid=os.getpid())
     assert {it["qpn"] for it in found["all"]} == {requester.qpn, responder.qpn}

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import rdma
+from harness import ranks, rdma
 from harness.job import Job
 from harness.shell import run
 from harness.stalls import PATIENT
@@ -52,11 +52,13 @@ def tmux(*arguments):
 def terminal():
     """Yields a function that gives the lines of an 80 by 24 terminal in which `top` runs."""
     script = "echo before; rdma-dfx top -d 500ms; echo status $?; stty -a; sleep 600"
-    tmux("new-session", "-d", "-x", 80, "-y", 24, script)
+    server = int(tmux("new-session", "-d", "-P", "-F", "#{pid}", "-x", 80, "-y", 24, script))
     try:
         yield lambda: tmux("capture-pane", "-p").splitlines()
     finally:
         tmux("kill-server")
+        # A server that is still ending would turn the next test's client away.
+        wait_until(lambda: not ranks.is_alive(server))
 
 
 def processes(lines):
@@ -124,7 +126,8 @@ def test_into_a_pipe(jobs, link):
     (row,) = (it.split() for it in lines if it.split()[:2] == ["rxe0", str(working.qpn)])
     number, unit = re.fullmatch(r"([\d.]+)(\w?)", row[2]).groups()
     rate = float(number) * UNITS[unit]
-    assert (last - first) / (ended - began) / 3 < rate <= (last - first) / 2.9
+    rounding = (0.05 if "." in number else 0.5) * UNITS[unit]
+    assert (last - first) / (ended - began) / 3 < rate <= (last - first) / 2.9 + rounding
 
     lines = run("rdma-dfx", "top", "-p", "-s", "wait", "-n", 2, "-d", "200ms").splitlines()
     assert processes(lines) == [waiting.pid, working.pid] * 2

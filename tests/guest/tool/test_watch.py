@@ -11,7 +11,7 @@ from harness.job import Job
 from harness.shell import attempt, run
 from harness.stalls import wait_count
 from harness.verbs import Device
-from harness.wait import wait_until
+from harness.wait import wait_equal, wait_until
 
 
 def hanging(link):
@@ -87,7 +87,8 @@ def test_each_hang_gets_one_bundle_that_outlives_its_job(bare, tmp_path):
         link.delete()
         module.unload()
         wait_rounds(watcher)
-        assert len(os.listdir(folder)) == 3
+        # Each round tries again, and has a draft there for a moment.
+        wait_equal(lambda: set(os.listdir(folder)), {"mine.tar.gz", first.name, "filler"})
         (folder / "filler").unlink()
         second = saved_by(watcher)
     assert sorted(folder.iterdir()) == [folder / "mine.tar.gz", second]

@@ -19,8 +19,8 @@ from harness.shell import attempt, run
 from harness.stalls import PATIENT
 from harness.tool import only_finding, report, unseen, why, why_text
 from harness.verbs import RC, SEND, WRITE, Device, Endpoint, poll
-from harness.wait import wait_until
-from harness.waiting import one_receive_left, waiting_for_a_job
+from harness.wait import wait_for, wait_until
+from harness.waiting import one_receive_left, until_idle, waiting_for_a_job
 
 
 def bundle(tmp_path):
@@ -90,7 +90,6 @@ def test_a_history_that_cannot_be_read_is_a_finding(link):
 
 def test_a_wait_that_ends_between_the_looks_is_not_stuck(device):
     requester, responder = device.pair(**PATIENT)
-    requester.post(SEND, 30)
 
     def slow_receiver():
         yield
@@ -100,9 +99,14 @@ def test_a_wait_that_ends_between_the_looks_is_not_stuck(device):
 
     with Job(slow_receiver()) as job:
         job.step()
+        # A slow fork must not count as a part of the first wait.
+        requester.post(SEND, 30)
         job.begin_step()
         # The receiver sets the pace, which is all that may be said of it.
         assert {it["kind"] for it in why("--interval", "1500ms")} <= {"slow"}
+    # The last receive may not have been used yet.
+    wait_for(responder.attributes, rq_used=0)
+    until_idle(requester)
     only_finding(kind="qp_stuck", cause="rnr", qpn=requester.qpn)
 
 
@@ -125,7 +129,7 @@ def test_a_peer_that_is_stopped_or_frozen(device):
         undo.callback(group.rmdir)
         _, job = undo.enter_context(waiting_for_a_job(device, in_thread=True))
         (group / "cgroup.procs").write_text(str(job.pid))
-        os.kill(job.pid, signal.SIGSTOP)
+        job.stop()
         only_finding(cause="peer_stopped", root="stopped", peer_pid=job.pid)
         os.kill(job.pid, signal.SIGCONT)
         assert why() == []
@@ -137,6 +141,7 @@ def test_a_peer_that_is_stopped_or_frozen(device):
 def test_a_receive_counts_only_if_its_process_may_wait_for_it(link):
     with Job(one_receive_left(link)) as job:
         qpn = job.step()
+        job.until_asleep()
         assert why() == []
         job.begin_step()
         only_finding(kind="qp_waiting", cause="receive", qpn=qpn)
