@@ -178,6 +178,12 @@ MISTAKES = {
     "write_with_a_bad_lkey": ("near", "QP_FATAL"),
     "receive_too_short": ("far", "QP_FATAL"),
 }
+# The end that fails sends a TERMINATE. If that finds the other still sending, siw fails it too.
+ECHOES = {
+    "write_past_the_end": "QP_FATAL",
+    "read_with_a_bad_lkey": "QP_REQ_ERR",
+    "receive_too_short": "QP_FATAL",
+}
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)
@@ -201,10 +207,15 @@ def test_an_asynchronous_event_is_told_and_not_taken_for_a_cause(link, faults, m
 
     end, event = MISTAKES[mistake]
     with Job(steps()) as job:
-        qpn, peer = job.step()[end]
+        ends = job.step()
+        qpn, peer = ends.pop(end)
         assert faults() == []
         job.step()
         found = wait_until(faults)
         assert rdma.resource("qp", NAME, lqpn=qpn)["err_cause"] == "unknown"
-    where = {"pid": job.pid, "qpn": qpn, "peer": mapped(peer)}
-    assert_only(found, {"event": event}, kind="qp_failed", cause="unknown", **where)
+    common = {"kind": "qp_failed", "cause": "unknown", "pid": job.pid}
+    assert_only(found[:1], {"event": event}, **common, qpn=qpn, peer=mapped(peer))
+    if echo := found[1:]:
+        assert mistake in ECHOES, found
+        ((qpn, peer),) = ends.values()
+        assert_only(echo, {"event": ECHOES[mistake]}, **common, qpn=qpn, peer=mapped(peer))

@@ -88,8 +88,12 @@ def test_a_program_while_it_runs_and_once_it_is_killed(link, faults, program):
         assert faults() == []
         client.kill()
         client.wait()
-        found = having(faults(), pid=client.pid)
+        own = having(faults(), pid=client.pid)
 
+    # A dying process can lose an MR or its socket amid a transfer, for which siw fails the QP.
+    cut_short = having(own, kind="qp_failed", cause="unknown")
+    assert {fault["qpn"] for fault in cut_short} <= set(ours)
+    found = [fault for fault in own if fault not in cut_short]
     assert sorted(fault["qpn"] for fault in found) == sorted(ours)
     words = {(fault["comm"], fault["cause"], fault["detail"], fault["peer"]) for fault in found}
     assert words == {(commands(1)[1][0], "abandoned", "killed", mapped(SERVER))}
