@@ -61,9 +61,11 @@ def test_it_has_the_lines_of_the_instance_and_their_ages(fresh):
     killed_after(refusals(fresh))
     time.sleep(0.5)
     (traced,) = history.faults(fresh)
+    before_reading = most_ms_since(start)
     kept = history.kept()
     (fault,) = having(kept.faults, pid=traced["pid"])
-    assert 500 <= fault.pop("age_ms") <= most_ms_since(start) <= kept.header["age_ms"] + 1000
+    assert 500 <= fault.pop("age_ms") <= most_ms_since(start)
+    assert before_reading <= kept.header["age_ms"] + 1000
     assert fault == traced
     assert abs(kept.header["time"] - time.time()) < 5
 
@@ -104,7 +106,7 @@ def test_a_process_that_keeps_failing_stays_visible(fresh, kernel_log):
         start
     )
     assert (len(kept.faults), losses(kept)) == (128 + 1, set())
-    assert len(history.logged(kernel_log)) == 10
+    assert wait_until(lambda: len(history.logged(kernel_log)), lambda lines: lines >= 10) == 10
 
 
 def test_a_port_that_fails_everybodys_qps_is_not_lost_behind_them(fresh, kernel_log):

@@ -136,7 +136,7 @@ def test_a_full_backlog(ends, faults, kernel_log, is_wildcard):
     words = {"kind": "cm_failed", "cause": "rejected", "detail": "backlog", "dev": far.name}
     peer = {"peer": f"::ffff:{near.address}", "peer_qpn": None if near == far else qpn}
     assert_only([fault], {"side": "passive", "port": PORT}, **words, **peer)
-    assert fault in logged(kernel_log)
+    wait_until(lambda: logged(kernel_log), lambda lines: fault in lines)
 
 
 @pytest.mark.parametrize("ends", ["iwarp"], indirect=True)
@@ -227,9 +227,10 @@ def test_both_connect_and_one_connection_is_made(link, ends, kernel_log, order):
 
 def test_the_end_that_accepts_withdraws_its_own_request(link_pair, faults, kernel_log):
     """libfabric's RxM does so, which reaches the other end as a reject."""
+    excused = ("a", "passive", "rejected", "simultaneous")
     with playing(link_pair, f"{BOTH_ASK}, b withdraw, {A_IS_ACCEPTED}"):
-        found = wait_until(faults)
-    assert ("a", "passive", "rejected", "simultaneous") in words(found)
+        # A request that had waited for a second is a fault of b's too, which may come first.
+        wait_until(faults, lambda found: excused in words(found))
     assert logged(kernel_log) == []
 
 

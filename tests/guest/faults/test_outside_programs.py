@@ -39,7 +39,9 @@ def connected_qps(process):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_cut_link_names_the_process_and_its_peer(faults, program):
     def has_stopped(qp):
-        return qp["err_cause"] not in ("none", "modify") or (qp["sq_used"] and qp["idle_ms"] > 1100)
+        # After slow round trips, it takes over a second until a request counts as held up.
+        is_stuck = "wr_opcode" in qp and qp["idle_ms"] > 1100
+        return qp["err_cause"] not in ("none", "modify") or is_stuck
 
     with contextlib.ExitStack() as wire:
         for link in NEAR, FAR:

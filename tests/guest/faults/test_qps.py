@@ -15,7 +15,7 @@ from harness.scene import Scene
 from harness.shell import run
 from harness.stalls import STALLS, wait_count
 from harness.verbs import SEND, UD, UNUSED_QPN, WRITE, Device, poll
-from harness.wait import wait_for, wait_until
+from harness.wait import most_ms_since, wait_for, wait_until
 
 
 def unanswered_write(link):
@@ -108,13 +108,17 @@ def test_work_in_progress_and_idle_qps_are_not_abandoned(link, faults):
         waiting.post_recv()
         time.sleep(1.2)
         # It has been idle for over a second, but its work is young.
+        start = time.monotonic()
         sender.post(SEND)
         time.sleep(0.05)
         sender.qp.close()
-        yield
+        yield sender.qpn, most_ms_since(start)
 
-    killed_after(steps())
-    assert faults() == []
+    _, (qpn, oldest_ms) = killed_after(steps())
+    # A guest that stalls before the close lets the work grow old after all.
+    if found := faults():
+        fault = assert_only(found, kind="qp_abandoned", qpn=qpn)
+        assert 1000 <= fault["info"]["idle_ms"] <= oldest_ms
 
 
 def test_the_owner_is_the_process_and_not_its_thread(link, faults):

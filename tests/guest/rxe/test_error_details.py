@@ -34,7 +34,7 @@ def test_a_failure_is_named_until_reset(scene, failure):
 
 
 def test_rnr_waits_use_up_several_retries(scene):
-    failures.timeout_during_rnr_wait(scene, timeout=14, retry_cnt=2).check()
+    failures.timeout_during_rnr_wait(scene, retry_cnt=2).check()
 
 
 def test_an_rnr_nak_of_an_earlier_request_is_no_evidence(scene):

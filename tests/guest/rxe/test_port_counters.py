@@ -12,7 +12,7 @@ from pyverbs.pyverbs_error import PyverbsRDMAError
 from harness import rdma, reference, roce
 from harness.shell import AS_NOBODY, run
 from harness.verbs import ATOMIC, READ, SEND, UC, UD, WRITE
-from harness.wait import wait_equal, wait_for
+from harness.wait import wait_equal, wait_for, wait_until
 
 COUNTS = ("tx_pkts", "tx_bytes", "rx_pkts", "rx_bytes")
 TROUBLE = [name.removeprefix("qp_") for name in reference.set_counters()][len(COUNTS) :]
@@ -63,8 +63,7 @@ def test_healthy_traffic(link, device, faults):
     requests = (7, 7 * PACKET + 300 + RETH + 2048 + RETH + ATOMIC_ETH)
     responses = (8, 8 * PACKET + 7 * AETH + 3072 + ATOMIC_ACK_ETH)
     connected, datagrams, nothing = (4, 4 * PACKET + 3000), (5, 5 * (PACKET + DETH + 64)), (0, 0)
-    qps = device.resources("qp")
-    assert [qp.pick(*COUNTS) for qp in qps] == [
+    expected = [
         requests + responses,
         responses + requests,
         connected + nothing,
@@ -72,6 +71,10 @@ def test_healthy_traffic(link, device, faults):
         datagrams + nothing,
         nothing + datagrams,
     ]
+    # A UC or UD packet is counted only after its completion.
+    qps = wait_until(
+        lambda: device.resources("qp"), lambda qps: [qp.pick(*COUNTS) for qp in qps] == expected
+    )
     assert {qp.pick("sq_wait", "err_cause") for qp in qps} == {("none", "none")}
     assert not any(qp[name] for qp in qps for name in TROUBLE)
     assert faults() == {}

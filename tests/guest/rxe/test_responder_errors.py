@@ -201,7 +201,7 @@ def test_uc_drops_what_rc_refuses(device, faults):
     sender.post(WRITE, rkey=0xFFFFFF)
     poll(sender.send_cq)
     sender.transfer(SEND)
-    assert receiver.attributes().pick("err_cause", "rx_pkts", "rx_dropped") == ("none", 1, 1)
+    wait_for(receiver.attributes, err_cause="none", rx_pkts=1, rx_dropped=1)
     assert faults() == {"rx_drop_access": 1}
 
 

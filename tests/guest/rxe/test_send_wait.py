@@ -18,7 +18,8 @@ def wait_idle(endpoint, milliseconds):
 
 
 def assert_progress_since(endpoint, start):
-    assert endpoint.attributes()["idle_ms"] <= most_ms_since(start)
+    """rxe's task may act on a post only after the first look."""
+    wait_until(endpoint.attributes, lambda qp: qp["idle_ms"] <= most_ms_since(start))
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
@@ -50,7 +51,8 @@ def test_a_receiver_that_posts_nothing(device, shared):
 
 
 def test_rnr_lasts_until_that_request_is_acknowledged(link, device):
-    sender = device.endpoint().connect(address=link.silent_address, rnr_retry=4)
+    # This timeout never comes. It keeps an RNR NAK in force for 10 s of silence, instead of 1 s.
+    sender = device.endpoint().connect(address=link.silent_address, rnr_retry=4, timeout=25)
     sender.post(SEND, 2)
     wait_for(sender.attributes, sq_wait="ack", req_psn=2)
 
