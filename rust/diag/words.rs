@@ -30,7 +30,7 @@ macro_rules! words {
         $($(#[$variant_doc:meta])* $variant:ident = $number:literal $word:literal,)+
     ) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum $name {
             $($(#[$variant_doc])* $variant = $number,)+
         }

@@ -54,9 +54,11 @@ fn the_same_trouble_of_another_process_is_new() {
         let (first, mut memory) = (saved(name), Memory::new(0));
         let mut second = first.clone();
         for device in &mut second.hosts[0].devices.items {
-            for common in device.commons_mut() {
-                common.owner.pid = common.owner.pid.map(|pid| pid + 1);
-            }
+            device.set_owners(|common| {
+                let mut owner = common.owner.clone();
+                owner.pid = owner.pid.map(|pid| pid + 1);
+                Some(owner)
+            });
         }
         assert!(saves(&mut memory, first, 0) && saves(&mut memory, second, 10));
     }

@@ -12,7 +12,7 @@ use crate::model::{
     object::{ClosedRef, Object, Process},
 };
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Harm, Role, Want},
 };
 

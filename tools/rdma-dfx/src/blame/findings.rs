@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    chains::{endings, Ending},
+    chains::{endings, Ending, Endings},
     clocks::ClockDoubt,
     step::{Blame, Root},
 };
@@ -21,7 +21,7 @@ use crate::model::{
     object::{Object, Process},
 };
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Harm, Role, Weight},
 };
 
@@ -80,14 +80,15 @@ pub struct Finding<'a> {
 }
 
 impl<'a> Finding<'a> {
-    fn new(blame: &Blame<'a, '_>, mut members: Vec<(usize, Ending<'a>)>) -> Option<Self> {
+    fn new(blame: &Blame<'a, '_>, endings: &Endings<'a>, mut members: Vec<usize>) -> Option<Self> {
         let found = blame.found;
-        let is_bystander = |&(index, _): &(usize, Ending<'_>)| found[index].role == Role::Bystander;
+        let is_bystander = |&index: &usize| found[index].role == Role::Bystander;
+        let steps = |index: usize| endings.get(index).map(|ending| ending.steps);
         // Those that wait for a stopped process say all that its own QPs would.
         if !members.iter().all(is_bystander) {
             members.retain(|member| !is_bystander(member));
         }
-        members.sort_by_key(|&(index, ending)| {
+        members.sort_unstable_by_key(|&index| {
             let symptom = &found[index];
             let is_of_device = symptom.role == Role::Fault(Harm::Device);
             // What goes on is told ahead of its like that is over.
@@ -95,14 +96,15 @@ impl<'a> Finding<'a> {
             let is_minor = symptom.role == Role::Wait || is_past_traffic;
             (
                 !is_of_device,
-                ending.steps,
+                steps(index),
                 is_minor,
                 symptom.began_ms,
                 index,
             )
         });
-        let &(lead, Ending { root, .. }) = members.first()?;
-        let symptoms = members.iter().map(|&(index, _)| &found[index]);
+        let &lead = members.first()?;
+        let root = endings.get(lead)?.root;
+        let symptoms = members.iter().map(|&index| &found[index]);
         let owners = symptoms.clone().map(|symptom| symptom.object.process());
         let victims: HashSet<_> = owners
             .filter(|&it| it.owner.pid.is_some() && Some(it) != root.culprit())
@@ -117,9 +119,9 @@ impl<'a> Finding<'a> {
             },
             leads: members
                 .iter()
-                .filter(|(_, ending)| ending.steps == 0)
+                .filter(|&&index| steps(index) == Some(0))
                 .count(),
-            members: members.into_iter().map(|(index, _)| index).collect(),
+            members,
             victims: victims.len(),
             is_over,
             clock_doubt: match root {
@@ -191,14 +193,11 @@ pub(super) fn fold<'a>(
             && symptom.weight == Weight::Finding
             && job.is_some_and(|(id, _)| wanted_jobs.contains(&id))
     };
-    let endings = endings(blame).into_iter().enumerate();
-    let chains: Vec<_> = endings
-        .filter_map(|(index, ending)| Some((index, ending?)))
-        .collect();
+    let endings = endings(blame);
     // The chains that end at one symptom stand or fall together.
     let (mut weights, mut is_involved) =
         (vec![Weight::Remark; found.len()], vec![false; found.len()]);
-    for &(index, Ending { last, .. }) in &chains {
+    for (index, Ending { last, .. }) in endings.iter() {
         let symptom = &found[index];
         weights[last] = weights[last].max(symptom.weight);
         is_involved[last] |= symptom.role == Role::Blindness
@@ -207,16 +206,16 @@ pub(super) fn fold<'a>(
             || holds_up_wanted(symptom);
     }
     let mut groups: HashMap<Likeness<'a>, Vec<_>> = HashMap::new();
-    for (index, ending) in chains {
+    for (index, ending) in endings.iter() {
         let likeness = likeness(blame, ending, weights[ending.last]);
-        groups.entry(likeness).or_default().push((index, ending));
+        groups.entry(likeness).or_default().push(index);
     }
     let findings = groups.into_iter().filter_map(|(likeness, mut members)| {
-        let counts = |&(_, ending): &(usize, Ending<'_>)| is_involved[ending.last];
+        let counts = |&index: &usize| endings.get(index).is_some_and(|it| is_involved[it.last]);
         if !(matches!(likeness, Likeness::Root(_)) && members.iter().any(counts)) {
             members.retain(counts);
         }
-        Finding::new(blame, members)
+        Finding::new(blame, &endings, members)
     });
     let mut findings: Vec<_> = findings.collect();
     findings.sort_by_cached_key(|finding| finding.rank(found));

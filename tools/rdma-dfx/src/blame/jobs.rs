@@ -10,7 +10,7 @@ use crate::model::{
     peers::Peers,
 };
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Role, Want, Weight},
 };
 

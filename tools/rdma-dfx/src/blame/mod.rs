@@ -23,7 +23,8 @@ use crate::model::{
 use crate::rules::{
     context::Window,
     coverage::{Row, Seen},
-    engine::{Found, Judgement},
+    engine::Judgement,
+    found::Found,
     symptom::Weight,
 };
 

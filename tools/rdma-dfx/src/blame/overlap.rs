@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use crate::model::{object::Object, peers::Peers};
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Role, Want, Weight},
 };
 
@@ -56,12 +56,11 @@ pub(super) fn without_explained<'a>(
     mut found: Vec<Found<'a>>,
 ) -> Vec<Found<'a>> {
     let is_grave = |symptom: &&Found<'a>| matches!(symptom.role, Role::Hang | Role::Fault(_));
-    let mut taken: HashSet<_> = found
-        .iter()
-        .filter(is_grave)
-        .map(|it| it.object.id())
-        .collect();
-    found.retain(|symptom| symptom.role != Role::Wait || taken.insert(symptom.object.id()));
+    if found.iter().any(|symptom| symptom.role == Role::Wait) {
+        let grave = found.iter().filter(is_grave);
+        let mut taken: HashSet<_> = grave.map(|it| it.object.id()).collect();
+        found.retain(|symptom| symptom.role != Role::Wait || taken.insert(symptom.object.id()));
+    }
     drop_followers(&mut found);
     if found
         .iter()

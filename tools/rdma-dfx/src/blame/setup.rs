@@ -28,7 +28,7 @@ pub(super) fn explain(report: &mut Report<'_>) {
     let mut flaws = setup::judge(report.peers).found;
     flaws.retain(|flaw| {
         let mut near = by_host.get(&flaw.object.host().id).into_iter().flatten();
-        near.any(|trouble| setup::explains(flaw, trouble))
+        near.any(|trouble| setup::explains(&flaw.symptom(), trouble))
     });
     let first = report.found.len();
     report.found.extend(flaws);

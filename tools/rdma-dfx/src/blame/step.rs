@@ -12,7 +12,7 @@ use crate::model::{
     qp::Receives,
 };
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Harm, Insight, Local, Part, Role, Want, Weight},
 };
 
@@ -80,7 +80,8 @@ pub(super) struct Blame<'a, 'f> {
     standstills: Standstills<'a>,
     pub(super) found: &'f [Found<'a>],
     pub(super) clocks: Clocks<'a>,
-    by_object: HashMap<ObjectId, usize>,
+    /// The first symptom of each object, sorted. A hash table would take three times the room.
+    by_object: Vec<(ObjectId, usize)>,
     excuses: HashMap<Process<'a>, Excuses>,
     /// The symptom that tells of each broken part of a device.
     broken: HashMap<(HostId, Option<&'a str>, Part), usize>,
@@ -97,7 +98,7 @@ impl<'a, 'f> Blame<'a, 'f> {
             found,
             standstills: Standstills::new(peers, found),
             clocks: Clocks::new(found),
-            by_object: HashMap::new(),
+            by_object: Vec::new(),
             excuses: HashMap::new(),
             broken: HashMap::new(),
         };
@@ -106,16 +107,18 @@ impl<'a, 'f> Blame<'a, 'f> {
             .enumerate()
             .filter(|(_, it)| it.role != Role::Bystander)
         {
-            blame.by_object.entry(symptom.object.id()).or_insert(index);
+            blame.by_object.push((symptom.object.id(), index));
             // A QP that was moved to ERR after its fault has no symptom of its own.
             if let Some(qp) = peers.qp_of(symptom.object).filter(|qp| qp.is_in_error()) {
-                blame.by_object.entry(Object::Qp(qp).id()).or_insert(index);
+                blame.by_object.push((Object::Qp(qp).id(), index));
             }
             if let Some(part) = symptom.breaks {
                 let (host, device) = blame.place(symptom);
                 blame.broken.insert((host, device, part), index);
             }
         }
+        blame.by_object.sort_unstable();
+        blame.by_object.dedup_by_key(|&mut (id, _)| id);
         blame.find_excuses();
         blame
     }
@@ -215,7 +218,10 @@ impl<'a, 'f> Blame<'a, 'f> {
         let object = peer
             .object()
             .filter(|_| !matches!(peer, Peer::Stranger(_)))?;
-        let of = |object: Object<'a>| self.by_object.get(&object.id()).copied();
+        let of = |object: Object<'a>| {
+            let at = (self.by_object).binary_search_by_key(&object.id(), |&(id, _)| id);
+            Some(self.by_object[at.ok()?].1)
+        };
         let theirs = of(object).or_else(|| of(Object::Qp(self.peers.qp_of(object)?)))?;
         // Two ends that each know their own cause have two faults.
         let ours = rank(index).filter(|&(insight, ..)| insight != Insight::Cause)?;
@@ -284,7 +290,7 @@ impl<'a, 'f> Blame<'a, 'f> {
         hang.or(excuses.fault.filter(|&index| {
             let fault = &self.found[index];
             // A QP that has given up on its peer was holding the process up before that.
-            let has_waited = fault.lasted_ms() > 0 || fault.wants.is_some();
+            let has_waited = fault.symptom().lasted_ms() > 0 || fault.wants.is_some();
             let latest_ms = if has_waited {
                 waiting.seen_ms
             } else {

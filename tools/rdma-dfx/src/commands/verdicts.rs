@@ -33,7 +33,7 @@ impl Verdicts {
                 continue;
             };
             let verdict = match found.role {
-                Role::Hang => Verdict::Stuck(cause, found.lasted_ms().unsigned_abs()),
+                Role::Hang => Verdict::Stuck(cause, found.symptom().lasted_ms().unsigned_abs()),
                 Role::Fault(_) => Verdict::Failed(cause),
                 _ => continue,
             };

@@ -125,8 +125,7 @@ impl<'a> Member<'a> {
     /// The CQs to which its QPs' messages come.
     fn receive_cqs(&self) -> Vec<CqRef<'a>> {
         let in_use = self
-            .qps
-            .iter()
+            .qps()
             .filter(|qp| qp.is_connected().peek() == Some(&true));
         let cqs = in_use.filter_map(|qp| Some(qp.device.with(qp.device.item.cq(qp.cq_ids[1]?)?)));
         let mut cqs: Vec<_> = cqs.collect();
@@ -203,7 +202,7 @@ impl<'a> Member<'a> {
     pub fn still_for_ms(&self) -> Fact<Option<u64>> {
         Fact::derive(|| {
             let mut least = None;
-            for qp in &self.qps {
+            for qp in self.qps() {
                 let still_ms = qp.still_for_ms();
                 // Without the module, a datagram QP tells nothing.
                 let is_telling = qp.transport.is_some_and(QpType::is_datagram)
@@ -222,7 +221,7 @@ impl<'a> Member<'a> {
     pub fn packet_rate(&self) -> Fact<f64> {
         Fact::derive(|| {
             let mut rate = 0.0;
-            for qp in &self.qps {
+            for qp in self.qps() {
                 let Some(now) = qp.now.psns else { continue };
                 let Some(before) = qp.before.get()?.psns else {
                     continue;

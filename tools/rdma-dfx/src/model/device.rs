@@ -3,7 +3,7 @@
 //! An RDMA device, its ports, and the objects on it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     net::{IpAddr, Ipv6Addr},
 };
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     fact::{Fact, Gap, List},
     name::{text, Name},
-    objects::{CmId, Common, Cq, CqRing, Srq, UserContext},
+    objects::{CmId, Common, Cq, CqRing, Owner, Srq, UserContext},
     qp::{address_of_lid, Qp, Receives, Sight},
 };
 use glossary::Transport;
@@ -174,12 +174,28 @@ impl Device {
 
     /// Orders the objects for the look-ups below. `rdma` may have shown a QP twice.
     pub fn sort(&mut self) {
-        self.qps.items.sort_by_key(Qp::id);
+        self.qps.items.sort_by_cached_key(Qp::id);
         self.qps.items.dedup_by_key(|qp| qp.id());
         self.qps.items.shrink_to_fit();
         self.cqs.items.sort_by_key(|cq| cq.id);
+        self.cqs.items.shrink_to_fit();
         self.srqs.items.sort_by_key(|srq| srq.id);
         self.cm_ids.items.sort_by_key(|cm_id| cm_id.id);
+    }
+
+    /// Keeps only one copy of what its QPs have in common.
+    pub fn share(&mut self) {
+        let (mut known, mut previous) = (HashSet::new(), None::<&Qp>);
+        for qp in &mut self.qps.items {
+            previous.inspect(|previous| qp.share_with(previous));
+            if previous.is_none_or(|previous| previous.traits != qp.traits) {
+                match known.get(&qp.traits) {
+                    Some(traits) => qp.traits.clone_from(traits),
+                    None => _ = known.insert(qp.traits.clone()),
+                }
+            }
+            previous = Some(qp);
+        }
     }
 
     /// The QP with this [id](Qp::id).
@@ -223,7 +239,7 @@ impl Device {
                         .peek()
                         .is_some_and(|ms| Some(ms) == twin.now.watched_ms.peek()) => {}
                 None if !earlier.qps.is_whole() => {}
-                _ => qp.before = Fact::known(qp.at_birth().aged_by(apart_ms).into()),
+                _ => qp.before = Fact::known(qp.at_birth().aged_by(apart_ms)),
             }
         }
         for cq in self.cqs.items.iter_mut().filter(|_| earlier.cqs.is_whole()) {
@@ -294,13 +310,22 @@ impl Device {
         qps.chain(cqs).chain(cm_ids).chain(contexts)
     }
 
-    /// The same, to be changed.
-    pub fn commons_mut(&mut self) -> impl Iterator<Item = &mut Common> {
-        let qps = self.qps.items.iter_mut().map(|qp| &mut qp.common);
+    /// Gives each of those the owner that `choose` has for it, if that has one.
+    pub fn set_owners(&mut self, mut choose: impl FnMut(&Common) -> Option<Owner>) {
+        // A QP that is written to stops sharing its traits.
+        for qp in &mut self.qps.items {
+            if let Some(owner) = choose(&qp.common).filter(|it| *it != qp.common.owner) {
+                qp.common.owner = owner;
+            }
+        }
         let cqs = self.cqs.items.iter_mut().map(|cq| &mut cq.common);
         let cm_ids = self.cm_ids.items.iter_mut().map(|id| &mut id.common);
         let contexts = self.contexts.items.iter_mut().map(|ctx| &mut ctx.common);
-        qps.chain(cqs).chain(cm_ids).chain(contexts)
+        for common in cqs.chain(cm_ids).chain(contexts) {
+            if let Some(owner) = choose(common) {
+                common.owner = owner;
+            }
+        }
     }
 }
 

@@ -78,7 +78,7 @@ impl Gap {
 /// A value, or the [`Gap`] that says why there is none. The default is a gap.
 ///
 /// A rule opens a fact with `Context::need`, which notes a gap in the coverage.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fact<T>(Result<T, Gap>);
 
 impl<T> Fact<T> {

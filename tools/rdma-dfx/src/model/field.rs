@@ -4,7 +4,8 @@
 
 use std::str::{self, FromStr};
 
-use super::name::Name;
+use super::name::{word, Name};
+use diag::words::Word;
 
 /// No time in milliseconds is longer, and none since 1970 is later.
 pub const LONGEST_MS: u64 = 1 << 48;
@@ -38,6 +39,14 @@ impl Value<'_> {
     pub fn parsed<T: FromStr>(self) -> Option<T> {
         match self {
             Self::Text(text) => str::from_utf8(text).ok()?.parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// The value of one of the module's tables that some text is the word for, if it is.
+    pub fn word<W: Word>(self) -> Option<Option<W>> {
+        match self {
+            Self::Text(text) => Some(str::from_utf8(text).ok().and_then(word)),
             _ => None,
         }
     }

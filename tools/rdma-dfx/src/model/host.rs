@@ -2,7 +2,7 @@
 
 //! A host with its devices, processes and history, and the snapshot of all hosts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -163,28 +163,24 @@ impl Host {
     /// Gives each object its process as its owner.
     ///
     /// The core names the thread that has made an object, and nobody once that has ended. The
-    /// object's context then leads to the process.
+    /// object's context then leads to the process. Nothing changes a QP afterwards, so this ends by
+    /// [sharing](Device::share) what they have in common.
     pub fn name_owners(&mut self) {
         for device in &mut self.devices.items {
-            let mut by_context = HashMap::new();
-            for common in device.commons_mut() {
-                let Some(tid) = common.owner.pid else {
-                    continue;
-                };
-                if let Some(process) = self.threads.get(&tid) {
-                    common.owner = process.clone();
-                }
+            let mut by_context = BTreeMap::new();
+            device.set_owners(|common| {
+                let process = self.threads.get(&common.owner.pid?);
+                let owner = process.unwrap_or(&common.owner);
                 if let Some(context) = common.context {
-                    by_context
-                        .entry(context)
-                        .or_insert_with(|| common.owner.clone());
+                    by_context.entry(context).or_insert_with(|| owner.clone());
                 }
-            }
-            for common in device.commons_mut().filter(|it| it.owner.pid.is_none()) {
-                if let Some(owner) = common.context.and_then(|id| by_context.get(&id)) {
-                    common.owner = owner.clone();
-                }
-            }
+                Some(owner.clone())
+            });
+            device.set_owners(|common| {
+                let context = common.context.filter(|_| common.owner.pid.is_none());
+                by_context.get(&context?).cloned()
+            });
+            device.share();
         }
     }
 

@@ -13,6 +13,7 @@ use super::{
     name::Name,
     object::{ClosedRef, DeviceRef, Object, Peer, Process, ProcessRef, QpRef},
     peers::Peers,
+    qp::Qp,
 };
 use diag::verbs::{QpState, QpType};
 
@@ -22,13 +23,21 @@ const FEWEST_UNLAUNCHED: usize = 3;
 /// A process of a job.
 pub struct Member<'a> {
     pub process: ProcessRef<'a>,
-    pub qps: Vec<QpRef<'a>>,
+    /// Its QPs, device by device.
+    qps: Vec<(DeviceRef<'a>, Vec<&'a Qp>)>,
     /// Whether it is known to be connected to another member.
     pub is_joined: bool,
     /// Whether the other end of one of its connections is not known.
     pub has_loose_end: bool,
     /// How many members have connected a QP to it, and have got no connection in return.
     pub awaited_by: usize,
+}
+
+impl<'a> Member<'a> {
+    /// Its QPs.
+    pub fn qps(&self) -> impl Iterator<Item = QpRef<'a>> + Clone + use<'a, '_> {
+        (self.qps.iter()).flat_map(|(device, qps)| qps.iter().map(|&qp| device.with(qp)))
+    }
 }
 
 /// Processes that work together. One that belongs to no others is a job by itself.
@@ -107,9 +116,18 @@ impl<'a> Sets<'a> {
             members,
             by_pid,
         };
-        for qp in peers.devices().flat_map(DeviceRef::each_qp) {
-            if let Some(index) = sets.owner_of(qp) {
-                sets.members[index].qps.push(qp);
+        for device in peers.devices() {
+            let mut owned: BTreeMap<u32, Vec<_>> = BTreeMap::new();
+            for qp in device.item.qps.iter() {
+                if let Some(pid) = qp.common.owner.pid {
+                    owned.entry(pid).or_default().push(qp);
+                }
+            }
+            for (pid, mut qps) in owned {
+                if let Some(&index) = sets.by_pid.get(&(device.host.id, pid)) {
+                    qps.shrink_to_fit();
+                    sets.members[index].qps.push((device, qps));
+                }
             }
         }
         sets
@@ -139,9 +157,8 @@ impl<'a> Sets<'a> {
     fn follow_connections(&mut self, peers: &Peers<'a>, index: usize) {
         let member = &self.members[index];
         let (mut connected, mut awaited, mut has_loose_end) = (Vec::new(), Vec::new(), false);
-        for &qp in member
-            .qps
-            .iter()
+        for qp in member
+            .qps()
             .filter(|qp| qp.is_connected().peek() == Some(&true))
         {
             match peers.of(Object::Qp(qp)) {

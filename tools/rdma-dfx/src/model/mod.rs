@@ -17,5 +17,7 @@ pub mod peers;
 pub mod process;
 pub mod psn;
 pub mod qp;
+pub mod sample;
 pub mod setup;
+pub mod shared;
 pub mod vendors;

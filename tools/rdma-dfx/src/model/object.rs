@@ -53,6 +53,13 @@ macro_rules! acts_as_reference {
 
 acts_as_reference!(OnHost OnDevice);
 
+impl<T> PartialEq for OnHost<'_, T> {
+    /// Whether the two lead to the same thing.
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.item, other.item)
+    }
+}
+
 /// A device, with its host.
 pub type DeviceRef<'a> = OnHost<'a, Device>;
 /// A fault, with its host.
@@ -189,7 +196,7 @@ impl Hash for Process<'_> {
 }
 
 /// What tells an object from every other of its snapshot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(usize);
 
 /// Anything that a finding can be about.

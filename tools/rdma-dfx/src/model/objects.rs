@@ -36,7 +36,7 @@ impl Display for Owner {
 }
 
 /// What every kind of object has.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Common {
     pub owner: Owner,
     /// The core's id of its context. A kernel object has none.

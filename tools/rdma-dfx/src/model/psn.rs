@@ -6,7 +6,7 @@
 const CLOSE: u32 = 1 << 16;
 
 /// Where the two directions of a QP stand. Neither says what was acknowledged.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Psns {
     /// The PSN of the next request that it will send.
     pub send: u32,

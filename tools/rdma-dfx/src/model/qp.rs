@@ -11,7 +11,8 @@ use super::{
     fact::{Fact, Gap},
     name::Name,
     objects::Common,
-    psn::Psns,
+    sample::{Activity, Progress, Rings, Sample, Traffic, Verdict},
+    shared::{has_shared_part, Shared},
 };
 use diag::{
     verbs::{QpState, QpType},
@@ -32,7 +33,7 @@ pub fn lid_of(address: Ipv6Addr) -> Option<u16> {
 }
 
 /// How much the module sees of a device's work. Each level includes the ones before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Sight {
     /// It sees what passes through the RDMA core.
     Verbs,
@@ -48,91 +49,6 @@ pub struct Path {
     pub peer: Option<Ipv6Addr>,
 }
 
-/// Where a QP's rings stand.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rings {
-    /// The requests that are posted and not complete.
-    pub sends: u32,
-    /// `sends` is only 1 or 0, by a context in which a send that waits to be repeated may not show.
-    pub is_inferred: bool,
-    /// The send ring's consumer index, and the oldest PSN that is not acknowledged.
-    pub requester: (u32, Option<u32>),
-    /// The receive ring's consumer index, and the PSN that is expected next.
-    pub responder: (Option<u32>, Option<u32>),
-}
-
-/// What was counted of a QP's packets.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Traffic {
-    pub tx_pkts: u64,
-    pub rx_pkts: u64,
-    pub tx_bytes: u64,
-    pub rx_bytes: u64,
-    pub resends: u64,
-    pub rnr_naks: u64,
-    pub sequence_naks: u64,
-    pub dropped: u64,
-}
-
-/// What changes as a QP works.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Sample {
-    /// The QP's own clock, by which two saved dumps tell how far apart they are.
-    pub watched_ms: Fact<u64>,
-    pub rings: Fact<Rings>,
-    pub traffic: Fact<Traffic>,
-    /// Only a QP that knows its peer's number has them.
-    pub psns: Option<Psns>,
-    pub is_in_error: bool,
-    /// It stands in for an earlier look at a QP that has been made since.
-    pub is_birth: bool,
-    /// For an earlier look at a QP without a clock, how long before the latest it was.
-    pub age_ms: Option<u32>,
-}
-
-impl Sample {
-    /// The same, as seen from this much later.
-    pub fn aged_by(self, ms: u64) -> Self {
-        let age_ms = ms.saturating_add(self.age_ms.unwrap_or(0).into());
-        Self {
-            age_ms: Some(age_ms.try_into().unwrap_or(u32::MAX)),
-            ..self
-        }
-    }
-
-    fn is_unmoved_since(&self, earlier: &Self) -> bool {
-        let requester = |sample: &Self| sample.rings.peek().map(|it| (it.sends == 0, it.requester));
-        (self.psns, self.is_in_error, requester(self))
-            == (earlier.psns, earlier.is_in_error, requester(earlier))
-    }
-}
-
-/// What a device that sees packets tells of a QP's latest ones. Each time is an age.
-#[derive(Clone, Debug, Default)]
-pub struct Activity {
-    pub idle_ms: u64,
-    /// What holds its send queue up, if anything does.
-    pub wait: Option<Box<Verdict>>,
-    pub heard_ms: Option<u64>,
-    pub rtt_us: Option<u32>,
-    /// Bundles of version 1 do not tell when the last resend, sequence NAK and drop were.
-    pub resend_ms: Option<u64>,
-    pub sequence_nak_ms: Option<u64>,
-    pub drop_ms: Option<u64>,
-    pub drop_reason: Option<Name>,
-}
-
-/// The module's words for a wait or a failure, with the request that it concerns.
-#[derive(Clone, Debug)]
-pub struct Verdict {
-    pub cause: Name,
-    pub detail: Option<Name>,
-    /// The request's opcode and length.
-    pub request: Option<(Name, u64)>,
-    /// For a failure, how long ago the module saw it.
-    pub age_ms: Option<u64>,
-}
-
 /// Where a QP's receives come from.
 #[derive(Clone, Copy, Debug)]
 pub enum Receives {
@@ -144,18 +60,30 @@ pub enum Receives {
     None,
 }
 
-/// A queue pair.
+/// A queue pair. Its size is most of what a cluster's bundles take in memory.
 #[derive(Clone, Debug, Default)]
 pub struct Qp {
-    pub common: Common,
     pub qpn: u32,
-    pub port: u32,
-    pub transport: Option<QpType>,
     pub peer_qpn: Option<u32>,
     /// The core's id of its protection domain. A kernel QP has none.
     pub pd: Option<u32>,
     /// The core's ids of its send and its receive CQ.
     pub cq_ids: [Option<u32>; 2],
+    pub receives: Fact<Receives>,
+    pub activity: Fact<Activity>,
+    pub now: Sample,
+    pub before: Fact<Sample>,
+    pub traits: Shared<Traits>,
+}
+
+has_shared_part!(Qp, traits: Traits);
+
+/// What the QPs from one process to one peer mostly have alike.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Traits {
+    pub common: Common,
+    pub port: u32,
+    pub transport: Option<QpType>,
     /// After how long it sends a request again. `None` is never, or not known.
     pub ack_timeout_ms: Option<u32>,
     /// The code for the pause that it asks of its peer when it has no receive.
@@ -170,12 +98,8 @@ pub struct Qp {
     pub err_cause: Option<Name>,
     /// Why it has left for ERR, unless it has not or its owner asked for that.
     pub failure: Fact<Option<Box<Verdict>>>,
-    pub receives: Fact<Receives>,
-    pub activity: Fact<Activity>,
     /// What it has used up retries on, where a hardware context is all that tells.
     pub retrying: Option<SendWait>,
-    pub now: Sample,
-    pub before: Fact<Box<Sample>>,
     /// How long before the rest of its device it was read, if the latest look left it out.
     pub lag_ms: u64,
 }
@@ -297,29 +221,52 @@ impl Qp {
     /// Takes a look at a QP without a clock, from this long ago, as the earlier one. While nothing
     /// moves, the look before that stays, so that a wait's age grows.
     pub fn follow(&mut self, earlier: &Self, ago_ms: u64) {
-        let older = earlier.before.peek().map(|sample| **sample);
+        let older = earlier.before.peek();
         let is_unmoved = |older: &Sample| {
             self.now.is_unmoved_since(older) && earlier.now.is_unmoved_since(older)
         };
         let sample = older
             .filter(|it| !it.is_birth && is_unmoved(it))
-            .unwrap_or(earlier.now);
-        self.before = Fact::known(sample.aged_by(ago_ms).into());
+            .unwrap_or(&earlier.now);
+        self.before = Fact::known(sample.clone().aged_by(ago_ms));
     }
 
     /// What a later look at it has as `before`.
-    pub fn as_before(&self) -> Fact<Box<Sample>> {
-        Fact::known(self.now.into())
+    pub fn as_before(&self) -> Fact<Sample> {
+        Fact::known(self.now.clone())
     }
 
     /// What it was when it was made, which stands in for an earlier look that did not have it.
     pub fn at_birth(&self) -> Sample {
-        Sample {
-            watched_ms: self.now.watched_ms.map(|_| 0),
+        let progress = Progress {
             rings: self.now.rings.map(|_| Rings::default()),
             traffic: self.now.traffic.map(|_| Traffic::default()),
             is_birth: true,
-            ..Sample::default()
+            ..Progress::default()
+        };
+        Sample {
+            watched_ms: self.now.watched_ms.map(|_| 0),
+            age_ms: None,
+            progress: progress.into(),
+        }
+    }
+
+    /// The same, as a look this much later has it that did not read it again.
+    pub fn lagging_by(&self, ms: u64) -> Self {
+        let mut qp = self.clone();
+        qp.lag_ms += ms;
+        qp
+    }
+
+    /// Keeps only one copy of what it has in common with another, and with its own earlier look.
+    pub fn share_with(&mut self, other: &Self) {
+        self.traits.share_with(&other.traits);
+        self.now.progress.share_with(&other.now.progress);
+        if let Some(before) = self.before.peek_mut() {
+            before.progress.share_with(&self.now.progress);
+        }
+        if let Some((ours, theirs)) = self.activity.peek_mut().zip(other.activity.peek()) {
+            ours.share_with(theirs);
         }
     }
 }

@@ -109,7 +109,7 @@ const COUNTERS: &[(&str, Meaning)] = {
 };
 
 /// A counter that has risen between the looks.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rise {
     pub name: &'static str,
     pub meaning: Meaning,

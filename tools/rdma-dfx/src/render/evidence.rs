@@ -12,7 +12,7 @@ use crate::model::{
     qp::lid_of,
 };
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::Want,
     wording::{counted, on_host, when},
 };

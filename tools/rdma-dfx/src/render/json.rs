@@ -18,7 +18,7 @@ use crate::model::{
 };
 use crate::rules::{
     coverage::{Row, Seen, Topic},
-    engine::Found,
+    found::Found,
 };
 
 /// An array whose elements are made as they are written. There can be a million.

@@ -10,7 +10,7 @@ use crate::blame::{
 };
 use crate::model::{history::is_orderly, host::Stop, name::Printable, object::Peer};
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Role, Want},
     wording::{counted, signal, Teller, Wording},
 };
@@ -68,7 +68,7 @@ impl<'a> Story<'a> {
     }
 
     fn wording(&self) -> Wording {
-        (self.lead().tell)(self.lead(), &self.teller())
+        self.lead().tell(&self.teller())
     }
 
     /// The first sentence.
@@ -139,7 +139,7 @@ impl<'a> Story<'a> {
         let told = matches!(self.finding.root, Root::Itself | Root::Named(..))
             .then(|| self.wording().reason);
         let line = |symptom: &Found<'_>| {
-            let Wording { reason, facts, .. } = (symptom.tell)(symptom, &teller);
+            let Wording { reason, facts, .. } = symptom.tell(&teller);
             let is_news = symptom.role == Role::Follower || Some(&reason) != told.as_ref();
             let reason = Some(reason).filter(|_| is_news);
             let parts: Vec<_> = reason
@@ -173,7 +173,7 @@ impl<'a> Story<'a> {
     pub(super) fn advice(&self) -> String {
         let (root, lead) = (self.finding.root, self.lead());
         let pid = OrDash(root.culprit().and_then(|culprit| culprit.owner.pid));
-        let situation = self.teller().situation(lead);
+        let situation = self.teller().situation(&lead.symptom());
         match root {
             Root::Stopped(_, Stop::Signal) => format!("Continue or end pid {pid}."),
             Root::Stopped(_, Stop::Debugger) => format!("Let pid {pid} run on, or detach from it."),

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     context::{Context, Rule, Subject, Trail, Window},
     coverage::{Row, Topic},
-    symptom::{Symptom, Weight},
-    wording::{Teller, Wording},
+    found::Found,
+    symptom::Weight,
 };
 use crate::model::{
     fact::Gap,
@@ -17,21 +17,6 @@ use crate::model::{
     object::{Object, Peer, QpRef},
     peers::Peers,
 };
-
-/// A symptom, with its other end and its rule's sentences.
-pub struct Found<'a> {
-    pub symptom: Symptom<'a>,
-    pub peer: Peer<'a>,
-    pub tell: fn(&Symptom<'_>, &Teller<'_>) -> Wording,
-}
-
-impl<'a> std::ops::Deref for Found<'a> {
-    type Target = Symptom<'a>;
-
-    fn deref(&self) -> &Symptom<'a> {
-        &self.symptom
-    }
-}
 
 /// What a later look at a live host would settle.
 #[derive(Default)]
@@ -56,6 +41,8 @@ pub struct Judgement<'a> {
 pub(super) struct Engine<'a> {
     cx: Context<'a>,
     found: Vec<Found<'a>>,
+    /// How many of those are not the running rule's.
+    by_earlier_rules: usize,
     rows: BTreeMap<(HostId, Option<&'a Name>, Topic), Row<'a>>,
     doubts: Option<Doubts<'a>>,
 }
@@ -70,6 +57,7 @@ impl<'a> Engine<'a> {
                 trail,
             },
             found: Vec::new(),
+            by_earlier_rules: 0,
             rows: BTreeMap::new(),
             doubts: None,
         }
@@ -79,6 +67,7 @@ impl<'a> Engine<'a> {
     pub(super) fn run<R: Rule<'a>>(&mut self) {
         let mut rule = R::default();
         rule.prepare(&self.cx);
+        self.by_earlier_rules = self.found.len();
         for host in &self.cx.peers.snapshot.hosts {
             for listing in R::Subject::listings(host, self.cx.window) {
                 let lacking = listing.device.and_then(|device| R::needs(device).gap());
@@ -156,17 +145,18 @@ impl<'a> Engine<'a> {
         }
         trail.others.clear();
         trail.spares_qps = false;
-        self.found.extend(symptom.map(|symptom| Found {
-            peer: match symptom.awaits {
+        if let Some(symptom) = symptom {
+            let peer = match symptom.awaits {
                 None => self.cx.peers.of(symptom.object),
                 closed => Peer::Past {
                     closed,
                     fault: None,
                 },
-            },
-            symptom,
-            tell: R::tell,
-        }));
+            };
+            let previous = self.found[self.by_earlier_rules..].last();
+            let found = Found::new((symptom, peer), R::tell, previous);
+            self.found.push(found);
+        }
         std::mem::take(&mut trail.has_opened)
     }
 

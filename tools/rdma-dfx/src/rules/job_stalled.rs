@@ -88,7 +88,7 @@ impl<'a> Rule<'a> for JobStalled<'a> {
         let hiding = cx.peers.devices().filter(|&device| hides_traffic(device));
         self.hiding = hiding.map(|device| Object::Device(device).id()).collect();
         for (id, job) in cx.peers.jobs.iter().filter(|(_, job)| can_stall(job)) {
-            let mut qps = job.members.iter().flat_map(|member| &member.qps);
+            let mut qps = job.members.iter().flat_map(|member| member.qps());
             let is_hidden = !self.hiding.is_empty()
                 && qps.any(|qp| self.hiding.contains(&Object::Device(qp.device).id()));
             let still_ms = still_for_ms(job).filter(|&ms| ms >= STUCK_MS && !is_hidden);
@@ -110,7 +110,7 @@ impl<'a> Rule<'a> for JobStalled<'a> {
         let (object, jobs) = (Object::Process(process), &cx.peers.jobs);
         let ((id, job), member) = (jobs.of(object.process())?, jobs.member(object.process())?);
         let standstill = self.jobs.get(&id)?;
-        member.qps.iter().for_each(|&qp| cx.look_again_at(qp));
+        member.qps().for_each(|qp| cx.look_again_at(qp));
         cx.need(member.still_for_ms())?;
         cx.need(process.item.behaviour.over(OBSERVED_MS))?;
         let &Standstill { still_ms, holdup } = standstill.as_ref()?;
@@ -194,7 +194,7 @@ impl<'a> Rule<'a> for JobStalled<'a> {
         let subject = doing::hedged(&teller.owners, symptom.is_guess);
         let headline = format!("{subject} holds up {others}");
         if root == NOT_CONNECTED {
-            let count = member.qps.iter().filter(|&&qp| is_unconnected(qp)).count();
+            let count = member.qps().filter(|&qp| is_unconnected(qp)).count();
             let advice = "Find why it has not brought its QPs to the ready-to-receive state (RTR).";
             return Wording::new(headline, "it has never connected to them", advice).with([
                 Some(age),

@@ -38,7 +38,7 @@ const GROWTH_MS: i64 = 4_000;
 /// A figure that is not known.
 const UNKNOWN: u64 = u64::MAX;
 
-fn moves(qp: &QpRef<'_>) -> bool {
+fn moves(qp: QpRef<'_>) -> bool {
     let has_carried = qp.now.traffic.peek().is_none_or(|all| all.tx_pkts > 0);
     let is_recent = qp
         .activity
@@ -55,8 +55,8 @@ fn moves(qp: &QpRef<'_>) -> bool {
 /// How many of a member's QPs move, or may be kept for a peer.
 fn qps_in_use<'a>(member: &Member<'a>, cx: &Context<'a>) -> usize {
     let (mut count, mut idle, mut peers) = (0, 0, HashSet::new());
-    for &qp in &member.qps {
-        if moves(&qp) {
+    for qp in member.qps() {
+        if moves(qp) {
             count += 1;
         } else if qp.is_connected().peek() != Some(&false) {
             match cx.peers.of(Object::Qp(qp)) {
@@ -77,7 +77,7 @@ fn in_use<'a>(word: &str, member: &Member<'a>, cx: &Context<'a>) -> Option<usize
     let process = member.process;
     match word {
         "qp" => Some(qps_in_use(member, cx)),
-        "cq" => Some(2 * member.qps.len()),
+        "cq" => Some(2 * member.qps().count()),
         "cm_id" => {
             let all = process
                 .host
@@ -119,8 +119,8 @@ impl Leak {
         let (Kind(word, _, count, _), object) = (&KINDS[index], Object::Process(member.process));
         let now = Some(latest(member, *count)).filter(|&now| now >= Census::MANY)?;
         // A QP tells its age, which spares a second look at a process that makes no more.
-        let age_ms = |qp: &QpRef<'_>| qp.now.watched_ms.peek().copied().unwrap_or(0);
-        if *word == "qp" && member.qps.iter().all(|qp| age_ms(qp) > GROWTH_MS as u64) {
+        let age_ms = |qp: QpRef<'_>| qp.now.watched_ms.peek().copied().unwrap_or(0);
+        if *word == "qp" && member.qps().all(|qp| age_ms(qp) > GROWTH_MS as u64) {
             return None;
         }
         let (id, job) = cx.peers.jobs.of(object.process())?;
@@ -131,7 +131,7 @@ impl Leak {
         let is_alone = peers.is_none_or(|most| most <= now / 4);
         let used = in_use(word, member, cx);
         let is_excess = match used {
-            Some(used) => used <= now as usize / 4 && (is_alone || member.qps.iter().any(moves)),
+            Some(used) => used <= now as usize / 4 && (is_alone || member.qps().any(moves)),
             None => is_alone,
         };
         if !is_excess {

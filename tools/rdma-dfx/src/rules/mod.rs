@@ -10,6 +10,7 @@ pub mod context;
 pub mod coverage;
 pub mod doing;
 pub mod engine;
+pub mod found;
 mod prelude;
 pub mod setup;
 mod standstill;

@@ -6,7 +6,7 @@
 //! only loss raises.
 
 use super::prelude::*;
-use crate::model::qp::{too_soon, Traffic};
+use crate::model::{qp::too_soon, sample::Traffic};
 
 const TO_PEER: &str = "to_peer";
 const FROM_PEER: &str = "from_peer";

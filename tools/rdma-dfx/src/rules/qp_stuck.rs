@@ -9,7 +9,8 @@ use crate::model::{
     fact::Gap,
     name::Name,
     object::ObjectId,
-    qp::{too_soon, Qp, Verdict},
+    qp::{too_soon, Qp},
+    sample::Verdict,
     vendors::Meaning,
 };
 use diag::{verbs::QpState, wait::SendWait};

@@ -4,7 +4,7 @@
 //! which the kernel never sees.
 
 use super::prelude::*;
-use crate::model::qp::Sample;
+use crate::model::sample::Sample;
 
 #[derive(Default)]
 pub(super) struct QueueFull;
@@ -20,7 +20,7 @@ impl<'a> Rule<'a> for QueueFull {
             .filter(|&size| size > 0 && !qp.is_in_error())?;
         let is_full =
             |sample: &Sample| sample.rings.peek().is_some_and(|rings| rings.sends >= size);
-        let was_full = is_full(&qp.now) || qp.before.peek().is_some_and(|before| is_full(before));
+        let was_full = is_full(&qp.now) || qp.before.peek().is_some_and(is_full);
         was_full.then(|| Symptom {
             weight: Weight::Remark,
             count: size.into(),

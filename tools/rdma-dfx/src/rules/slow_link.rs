@@ -10,7 +10,7 @@ use crate::model::{
     object::ObjectId,
     peers::Peers,
     psn::distance,
-    qp::{Sample, Traffic},
+    sample::{Sample, Traffic},
 };
 
 /// A busy host answers this late now and then, on several paths or on a single one.
@@ -102,10 +102,7 @@ fn usual_without(paths: &[Path<'_>], slowest: &Path<'_>, suspect: ObjectId) -> O
 
 /// The symptom of the slowest path's QP on the device that is to blame.
 fn find<'a>(job: &Job<'a>, peers: &Peers<'a>) -> Option<Symptom<'a>> {
-    let qps = job
-        .members
-        .iter()
-        .flat_map(|member| member.qps.iter().copied());
+    let qps = job.members.iter().flat_map(|member| member.qps());
     let may_be_slow = |qp: QpRef<'_>| {
         let rtt_us = qp.activity.peek().and_then(|activity| activity.rtt_us);
         u64::from(rtt_us.unwrap_or(0)) >= SEVERAL_US || rate(qp, |all| all.resends) > Some(0.0)

@@ -36,7 +36,7 @@ pub(super) struct Sides<'a, 'j> {
 }
 
 /// Whether a QP shows trouble that is not for its peer's program to end.
-fn is_troubled(qp: &QpRef<'_>) -> bool {
+fn is_troubled(qp: QpRef<'_>) -> bool {
     let wait = qp
         .activity
         .peek()
@@ -77,7 +77,7 @@ impl<'a, 'j> Sides<'a, 'j> {
             .job
             .members
             .iter()
-            .find_map(|member| Some(member.qps.first()?.ago(still_ms)))?;
+            .find_map(|member| Some(member.qps().next()?.ago(still_ms)))?;
         let departed = self.job.departed.iter().copied();
         let mut recent = departed.filter(|note| note.record.time_ms + AFTERMATH_MS >= stopped_ms);
         let killed = recent.clone().filter(|note| note.signal.is_some());
@@ -89,8 +89,8 @@ impl<'a, 'j> Sides<'a, 'j> {
     /// The only member that has not connected. Without the module, the others' QPs lead nowhere.
     fn not_connected(&self) -> Option<ProcessRef<'a>> {
         let has_none = |member: &Member<'_>| {
-            let is_connected = |qp: &QpRef<'_>| qp.is_connected().peek() != Some(&false);
-            member.qps.iter().copied().any(is_unconnected) && !member.qps.iter().any(is_connected)
+            let is_connected = |qp: QpRef<'_>| qp.is_connected().peek() != Some(&false);
+            member.qps().any(is_unconnected) && !member.qps().any(is_connected)
         };
         let is_late =
             |member: &&Member<'a>| member.awaited_by > 0 || self.job.is_partial && has_none(member);
@@ -163,7 +163,7 @@ impl<'a, 'j> Sides<'a, 'j> {
             || job
                 .members
                 .iter()
-                .flat_map(|member| &member.qps)
+                .flat_map(|member| member.qps())
                 .any(is_troubled)
         {
             return None;
@@ -190,8 +190,7 @@ impl<'a, 'j> Sides<'a, 'j> {
         let is_guess = is_guess || is_unproven || self.away.len() > 1 || !member.is_joined;
         // A library that connects on demand makes no QP in a rank that never gets that far.
         let holdup = match member
-            .qps
-            .iter()
+            .qps()
             .any(|qp| qp.is_connected().peek() != Some(&false))
         {
             true => Holdup::Blocked(member.process),

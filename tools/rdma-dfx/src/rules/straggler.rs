@@ -213,7 +213,7 @@ impl<'a> Rule<'a> for Straggler {
         let (object, jobs) = (Object::Process(process), &cx.peers.jobs);
         let (id, job) = jobs.of(object.process()).filter(|(_, job)| job.is_team())?;
         let member = jobs.member(object.process())?;
-        member.qps.iter().for_each(|&qp| cx.look_again_at(qp));
+        member.qps().for_each(|qp| cx.look_again_at(qp));
         let behaviour = cx.need(process.item.behaviour.over(OBSERVED_MS))?;
         let rate = cx.need(member.packet_rate())?;
         // A single long pause looks the same for a while.

@@ -115,10 +115,13 @@ pub enum Local {
     Culprit(&'static str),
 }
 
+/// A symptom without its object and its beginning, which is alike for many QPs.
+pub type Diagnosis<'a> = Symptom<'a, (), ()>;
+
 /// What a rule has found.
-#[derive(Clone, Copy)]
-pub struct Symptom<'a> {
-    pub object: Object<'a>,
+#[derive(Clone, Copy, PartialEq)]
+pub struct Symptom<'a, Of = Object<'a>, Began = i64> {
+    pub object: Of,
     /// These three are the JSON's. Documentation/tool.md defines the words.
     pub kind: &'a str,
     pub cause: Option<&'a str>,
@@ -127,7 +130,7 @@ pub struct Symptom<'a> {
     pub weight: Weight,
     pub is_over: bool,
     /// When it began, in milliseconds since 1970.
-    pub began_ms: i64,
+    pub began_ms: Began,
     /// When it was last known to go on. For a failure, that is when it came.
     pub seen_ms: i64,
     /// How many packets, or other objects, stand behind the verdict.
@@ -208,6 +211,37 @@ impl<'a> Symptom<'a> {
         }
     }
 
+    /// For how long it went on.
+    pub fn lasted_ms(&self) -> i64 {
+        self.seen_ms - self.began_ms
+    }
+}
+
+impl<'a, Of, Began> Symptom<'a, Of, Began> {
+    /// The same, of another object and with another beginning.
+    pub fn of<O, B>(&self, object: O, began_ms: B) -> Symptom<'a, O, B> {
+        Symptom {
+            object,
+            began_ms,
+            kind: self.kind,
+            cause: self.cause,
+            detail: self.detail,
+            role: self.role,
+            weight: self.weight,
+            is_over: self.is_over,
+            seen_ms: self.seen_ms,
+            count: self.count,
+            counter: self.counter,
+            figures: self.figures,
+            is_guess: self.is_guess,
+            awaits: self.awaits,
+            wants: self.wants,
+            insight: self.insight,
+            local: self.local,
+            breaks: self.breaks,
+        }
+    }
+
     /// Whether something waits now.
     pub fn is_hang(&self) -> bool {
         matches!(self.role, Role::Hang | Role::Wait)
@@ -221,10 +255,5 @@ impl<'a> Symptom<'a> {
     /// Whether it has had no answer at all, as far as its device tells.
     pub fn is_unanswered(&self) -> bool {
         matches!(self.wants, Some(Want::Answer | Want::Progress))
-    }
-
-    /// For how long it went on.
-    pub fn lasted_ms(&self) -> i64 {
-        self.seen_ms - self.began_ms
     }
 }

@@ -4,7 +4,11 @@
 //!
 //! A bundle stores what was read and no verdict, so later rules work on older bundles.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+    mem,
+};
 
 use anyhow::{anyhow, ensure, Context, Result};
 use serde::{de::DeserializeOwned, Deserialize, Serialize};
@@ -143,12 +147,55 @@ impl Reading {
 /// The devices of one look, by name.
 type Devices = BTreeMap<Name, (Device, Reading)>;
 
-struct Reader<'a>(&'a mut Members);
+/// The objects of one member, each in its list of a device that has nothing else.
+pub type Dump = BTreeMap<Name, Device>;
+
+/// `tidy` gets a list whenever that has grown.
+fn dump<T: Listed>(file: &mut dyn Read, tidy: fn(&mut [T])) -> Result<Dump> {
+    let mut devices = Dump::new();
+    entry_list::read(file, |mut entry: Entry<T>| {
+        if let Some(name) = entry.device.take() {
+            let new = |name: &Name| Device::new(Link::named(name.clone()));
+            let objects = &mut T::list(devices.entry(name).or_insert_with_key(new)).items;
+            objects.push(entry.into_object());
+            tidy(objects);
+        }
+        check_devices(devices.len())
+    })?;
+    Ok(devices)
+}
+
+/// The objects of a member, if it is a list of objects.
+pub fn digest(name: &str, file: &mut dyn Read) -> Option<Result<Dump>> {
+    let kind = (name.strip_suffix("-1.json")).or(name.strip_suffix("-2.json"))?;
+    Some(match kind {
+        Qp::KIND => dump::<Qp>(file, |qps| {
+            if let [.., previous, new] = qps {
+                new.share_with(previous);
+            }
+        }),
+        Cq::KIND => dump::<Cq>(file, |_| {}),
+        Srq::KIND => dump::<Srq>(file, |_| {}),
+        CmId::KIND => dump::<CmId>(file, |_| {}),
+        UserContext::KIND => dump::<UserContext>(file, |_| {}),
+        // No rule reads these.
+        "mr" | "pd" => Ok(Dump::new()),
+        _ => return None,
+    })
+}
+
+fn not_whole(name: &str) -> anyhow::Error {
+    anyhow!("it is not a whole bundle: it has no {name}")
+}
+
+struct Reader<'a> {
+    members: &'a mut Members,
+    digested: BTreeMap<String, Result<Dump>>,
+}
 
 impl Reader<'_> {
     fn parse<T>(&mut self, name: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        let bytes = self.0.remove(name);
-        let bytes = bytes.ok_or_else(|| anyhow!("it is not a whole bundle: it has no {name}"))?;
+        let bytes = self.members.remove(name).ok_or_else(|| not_whole(name))?;
         parse(&text::decode(&bytes)).context(name.to_owned())
     }
 
@@ -158,17 +205,18 @@ impl Reader<'_> {
 
     /// Hands the objects of one dump to their devices.
     fn dump<T: Listed>(&mut self, look: u32, devices: &mut Devices) -> Result<()> {
-        for (device, reading) in devices.values_mut() {
-            *T::list(device) =
-                Shortfall::list(reading.shortfall(T::KIND, &device.link), Vec::new());
+        let name = member(T::KIND, look);
+        let dump = (self.digested.remove(&name))
+            .or_else(|| digest(&name, &mut self.members.remove(&name)?.as_slice()));
+        let mut dump = dump.ok_or_else(|| not_whole(&name))?.context(name)?;
+        for (name, (device, reading)) in devices {
+            let objects = dump
+                .get_mut(name)
+                .map(|it| mem::take(&mut T::list(it).items));
+            let shortfall = reading.shortfall(T::KIND, &device.link);
+            *T::list(device) = Shortfall::list(shortfall, objects.unwrap_or_default());
         }
-        let add = |entry: Entry<T>| {
-            if let Some((device, _)) = entry.device.as_ref().and_then(|name| devices.get_mut(name))
-            {
-                T::list(device).items.push(entry.into_object());
-            }
-        };
-        self.parse(&member(T::KIND, look), |text| entry_list::read(text, add))
+        Ok(())
     }
 
     fn look(&mut self, look: u32, links: &[Link]) -> Result<Devices> {
@@ -184,7 +232,7 @@ impl Reader<'_> {
             let mut device = Device::new(link.clone());
             device.time_ms = Some(checked_time(reading.time_ms)?);
             let is_read = !reading.ports.is_empty() || reading.shortfall(PORTS, link).is_none();
-            let counters = is_read.then(|| std::mem::take(&mut reading.ports));
+            let counters = is_read.then(|| mem::take(&mut reading.ports));
             device.counters = Fact::or_gap(counters, Gap::Unreadable);
             devices.insert(link.ifname.clone(), (device, reading));
         }
@@ -231,8 +279,8 @@ fn history(text: &str) -> Result<History> {
 }
 
 /// The host that a bundle tells of. The members that nothing needs are left in place.
-pub fn read(members: &mut Members) -> Result<Host> {
-    let mut reader = Reader(members);
+pub fn read(members: &mut Members, digested: BTreeMap<String, Result<Dump>>) -> Result<Host> {
+    let mut reader = Reader { members, digested };
     let manifest: Manifest = reader.json(MANIFEST)?;
     let unless = |is_so: bool, gap| Fact::or_gap((!is_so).then_some(()), gap);
     let mut host = Host {
@@ -248,7 +296,7 @@ pub fn read(members: &mut Members) -> Result<Host> {
         ..Host::new(manifest.host)
     };
     host.devices.whole = unless(manifest.has_closed_namespace, Gap::ClosedNamespace);
-    if reader.0.contains_key(SETUP) {
+    if reader.members.contains_key(SETUP) {
         host.setup = Fact::or_gap(reader.json(SETUP)?, Gap::ClosedNamespace);
     }
     host.history.read_ms = host.time_ms;

@@ -11,7 +11,8 @@ use crate::model::{
     name::Name,
     objects::Common,
     psn::Psns,
-    qp::{address_of_lid, Activity, Path, Qp, Receives, Rings, Sample, Sight, Traffic, Verdict},
+    qp::{address_of_lid, Path, Qp, Receives, Sight, Traits},
+    sample::{Activity, Contact, Mishaps, Progress, Rings, Sample, Traffic, Verdict},
 };
 use diag::{
     cause::Cause,
@@ -73,8 +74,8 @@ impl QpFields {
             Key::Core(b"lqpn") => self.qpn = Some(value.number()?),
             Key::Core(b"rqpn") => self.peer_qpn = Some(value.number()?).filter(|&qpn| qpn != 0),
             Key::Core(b"port") => self.port = value.number()?,
-            Key::Core(b"type") => self.transport = value.name()?.word(),
-            Key::Core(b"state") => self.state = value.name()?.word(),
+            Key::Core(b"type") => self.transport = value.word()?,
+            Key::Core(b"state") => self.state = value.word()?,
             Key::Core(b"pdn") => self.pd = value.number(),
             Key::Core(b"sq-psn") => self.psns[0] = value.number(),
             Key::Core(b"rq-psn") => self.psns[1] = value.number(),
@@ -223,16 +224,21 @@ impl QpFields {
     fn activity(&self) -> Option<Activity> {
         let own = &self.own;
         let wait = own.sq_wait.as_ref().and_then(Option::as_ref);
-        Some(Activity {
-            idle_ms: ms(own.idle_ms)?,
+        let idle_ms = ms(own.idle_ms)?;
+        let mishaps = Mishaps {
             wait: wait.map(|wait| self.verdict(wait, &own.wait_detail, None)),
-            heard_ms: ms(own.heard_ms),
-            rtt_us: own.rtt_us,
             resend_ms: ms(own.retrans_ms),
             sequence_nak_ms: ms(own.seq_nak_ms),
             drop_ms: ms(own.drop_ms),
             drop_reason: own.drop_reason.clone().flatten(),
-        })
+        };
+        let contact = Contact {
+            heard_ms: ms(own.heard_ms),
+            rtt_us: own.rtt_us,
+            mishaps: mishaps.into(),
+        };
+        let contact = contact.into();
+        Some(Activity { idle_ms, contact })
     }
 
     /// Whether the module would know if the QP's owner, or a disconnect, had moved it to ERR.
@@ -302,20 +308,15 @@ impl QpFields {
         }
     }
 
-    pub(super) fn into_qp(self, common: Common) -> Qp {
+    fn traits(&self, common: Common) -> Traits {
         let own = &self.own;
         // The timeout is 4.096 µs times a power of two, and 0 stands for none.
         let timeout = own.ack_timeout.filter(|power| (1..32).contains(power));
-        let [send, receive] = self.psns;
-        Qp {
+        Traits {
             common,
-            qpn: self.qpn.unwrap_or(0),
             port: self.port,
             transport: self.transport,
-            peer_qpn: self.peer_qpn,
-            pd: self.pd,
             retrying: self.retries(|left, limit| left < limit),
-            cq_ids: [own.tx_cq_id, own.rx_cq_id],
             ack_timeout_ms: timeout.map(|power| ((4096_u64 << power) / 1_000_000) as u32),
             min_rnr_timer: own.min_rnr_timer.and_then(|code| code.try_into().ok()),
             send_queue_size: own.sq_size,
@@ -326,21 +327,38 @@ impl QpFields {
             has_stale_gid: own.idle_ms.and(own.sgid).is_some() && own.vid.is_none(),
             err_cause: own.err_cause.clone().flatten(),
             failure: self.failure(),
+            lag_ms: 0,
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let [send, receive] = self.psns;
+        let psns = self.peer_qpn.and(send.zip(receive));
+        Progress {
+            rings: self.rings(),
+            traffic: Fact::or_gap(self.traffic(), self.gap(Sight::Packets)),
+            psns: psns.map(|(send, receive)| Psns { send, receive }),
+            is_in_error: matches!(self.state, Some(QpState::Error | QpState::SendError)),
+            is_birth: false,
+        }
+    }
+
+    pub(super) fn into_qp(self, common: Common) -> Qp {
+        let own = &self.own;
+        Qp {
+            qpn: self.qpn.unwrap_or(0),
+            peer_qpn: self.peer_qpn,
+            pd: self.pd,
+            cq_ids: [own.tx_cq_id, own.rx_cq_id],
             receives: self.receives(),
             activity: Fact::or_gap(self.activity(), self.gap(Sight::Packets)),
             now: Sample {
                 watched_ms: Fact::or_gap(ms(own.watched_ms), self.gap(Sight::Verbs)),
-                rings: self.rings(),
-                traffic: Fact::or_gap(self.traffic(), self.gap(Sight::Packets)),
-                psns: self
-                    .peer_qpn
-                    .and(send.zip(receive))
-                    .map(|(send, receive)| Psns { send, receive }),
-                is_in_error: matches!(self.state, Some(QpState::Error | QpState::SendError)),
-                ..Sample::default()
+                age_ms: None,
+                progress: self.progress().into(),
             },
             before: Fact::missing(Gap::OneLook),
-            lag_ms: 0,
+            traits: self.traits(common).into(),
         }
     }
 }

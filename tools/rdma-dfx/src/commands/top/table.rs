@@ -15,7 +15,8 @@ use crate::model::{
     objects::Owner,
     peers::Peers,
     psn::{distance, Psns},
-    qp::{Qp, Traffic},
+    qp::Qp,
+    sample::Traffic,
 };
 use crate::rules::qp_stuck::held_up;
 use diag::words::Word;

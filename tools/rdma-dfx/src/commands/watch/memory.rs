@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use crate::blame::{findings::Finding, step::Root, Report};
 use crate::model::{name::Name, object::Process};
 use crate::rules::{
-    engine::Found,
+    found::Found,
     symptom::{Harm, Role},
 };
 use diag::{fault::FaultKind, words::Word};

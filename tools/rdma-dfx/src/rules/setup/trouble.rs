@@ -15,7 +15,7 @@ use crate::model::{
     peers::Peers,
     setup::Subnet,
 };
-use crate::rules::{engine::Found, prelude::*};
+use crate::rules::{found::Found, prelude::*};
 
 /// How a bad set-up shows.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

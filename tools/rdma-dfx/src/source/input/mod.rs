@@ -15,6 +15,7 @@ pub use walk::{label, read, File, Members, Saved};
 pub mod completions;
 mod cores;
 mod disk;
+mod folders;
 mod hosts;
 pub mod json;
 mod log;

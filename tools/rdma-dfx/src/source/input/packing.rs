@@ -12,13 +12,14 @@ use anyhow::{anyhow, ensure, Result};
 const MOST_BYTES: u64 = 512 << 20;
 const LONGEST_PATH: usize = 4096;
 
-/// An archive's members in their order. A link or a device has no bytes.
-type Entries = Vec<(PathBuf, Option<Vec<u8>>)>;
+/// Takes an archive's members in their order. A link or a device has no bytes.
+pub type Sink<'a> = &'a mut dyn FnMut(PathBuf, Option<&mut dyn Read>) -> io::Result<()>;
 
 /// What is inside one layer of packing.
 pub enum Inside {
     Stream(Vec<u8>),
-    Archive(Entries),
+    /// Its members have gone to the sink.
+    Archive,
 }
 
 /// How many more bytes one file may unpack to, in all its layers together.
@@ -48,20 +49,20 @@ impl Room {
     }
 
     /// Takes off one layer of packing, if there is one.
-    pub fn unpack(&mut self, bytes: &[u8]) -> Option<Result<Inside>> {
+    pub fn unpack(&mut self, bytes: &[u8], sink: Sink<'_>) -> Option<Result<Inside>> {
         let inside = match bytes {
-            [0x1f, 0x8b, ..] => self.stream(flate2::read::MultiGzDecoder::new(bytes)),
+            [0x1f, 0x8b, ..] => self.stream(flate2::read::MultiGzDecoder::new(bytes), sink),
             [0xfd, b'7', b'z', b'X', b'Z', ..] => {
-                self.stream(xz2::read::XzDecoder::new_multi_decoder(bytes))
+                self.stream(xz2::read::XzDecoder::new_multi_decoder(bytes), sink)
             }
-            [b'B', b'Z', b'h', ..] => self.stream(bzip2::read::MultiBzDecoder::new(bytes)),
+            [b'B', b'Z', b'h', ..] => self.stream(bzip2::read::MultiBzDecoder::new(bytes), sink),
             // pzstd begins with a frame that is to be skipped.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => self.zstd(bytes),
-            [b'P', b'K', 3, 4, ..] => self.zip(bytes),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => self.zstd(bytes, sink),
+            [b'P', b'K', 3, 4, ..] => self.zip(bytes, sink),
             _ if is_tar(bytes) => {
                 // The members take the place of the archive, and are no longer unless they are sparse.
                 self.0 += bytes.len() as u64;
-                self.tar(bytes)
+                self.tar(bytes, sink)
             }
             _ => return None,
         };
@@ -72,8 +73,8 @@ impl Room {
         }))
     }
 
-    /// An archive is read as it is unpacked, so that its members are in memory only once.
-    fn stream(&mut self, mut decoder: impl Read) -> Result<Inside> {
+    /// An archive is read as it is unpacked, so that its members need not all be in memory.
+    fn stream(&mut self, mut decoder: impl Read, sink: Sink<'_>) -> Result<Inside> {
         let mut head = Vec::new();
         (&mut decoder).take(512).read_to_end(&mut head)?;
         let all = head.as_slice().chain(decoder);
@@ -81,40 +82,38 @@ impl Room {
             return self.read(all).map(Inside::Stream);
         }
         let (before, mut all) = (self.0, all.take(self.0 + 1));
-        let inside = self.tar(BufReader::new(&mut all));
+        let inside = self.tar(BufReader::new(&mut all), sink);
         // The padding counts too, as it takes time.
         let (unpacked, in_members) = (before + 1 - all.limit(), before - self.0);
         self.take(unpacked.saturating_sub(in_members))?;
         inside
     }
 
-    fn zstd(&mut self, bytes: &[u8]) -> Result<Inside> {
-        self.stream(zstd::Decoder::with_buffer(bytes)?)
+    fn zstd(&mut self, bytes: &[u8], sink: Sink<'_>) -> Result<Inside> {
+        self.stream(zstd::Decoder::with_buffer(bytes)?, sink)
     }
 
-    fn tar(&mut self, bytes: impl Read) -> Result<Inside> {
+    fn tar(&mut self, bytes: impl Read, sink: Sink<'_>) -> Result<Inside> {
         let mut archive = tar::Archive::new(bytes);
         // `cat` of two archives has the zeros that end the first in its middle.
         archive.set_ignore_zeros(true);
-        let mut entries = Entries::new();
         for entry in archive.entries()? {
-            let mut entry = entry?;
+            let entry = entry?;
             self.take(512)?;
             let kind = entry.header().entry_type();
             if kind.is_dir() || kind.is_pax_global_extensions() {
                 continue;
             }
-            self.take(entry.size())?;
-            let mut bytes = Vec::with_capacity(entry.size() as usize);
-            entry.read_to_end(&mut bytes)?;
-            ensure!(bytes.len() as u64 == entry.size(), "it is cut short");
+            let (path, size) = (entry.path()?.into(), entry.size());
+            self.take(size)?;
             let is_file = kind.is_file() || kind.is_gnu_sparse();
-            entries.push((checked(entry.path()?.into())?, is_file.then_some(bytes)));
+            let len = hand_over((path, is_file), entry.take(size), sink)?;
+            ensure!(len == size, "it is cut short");
         }
-        Ok(Inside::Archive(entries))
+        Ok(Inside::Archive)
     }
 
-    fn zip(&mut self, bytes: &[u8]) -> Result<Inside> {
+    fn zip(&mut self, bytes: &[u8], sink: Sink<'_>) -> Result<Inside> {
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(io::Error::from)?;
         // After `cat` of two, the library reads either of them.
         let mut rest = bytes
@@ -124,17 +123,16 @@ impl Room {
             archive.offset() == 0 && !rest.any(|four| four == b"PK\x03\x04"),
             "it is several zip files in a row; give each as a file of its own"
         );
-        let mut entries = Entries::new();
         for index in 0..archive.len() {
-            let mut entry = archive.by_index(index)?;
+            let entry = archive.by_index(index)?;
             // Members may overlap, and each then takes time even if it unpacks to nothing.
             self.take(entry.compressed_size().saturating_sub(entry.size()))?;
             if !entry.is_dir() {
-                let bytes = Some(self.read(&mut entry)?).filter(|_| entry.is_file());
-                entries.push((checked(entry.name().replace('\\', "/").into())?, bytes));
+                let member = (entry.name().replace('\\', "/").into(), entry.is_file());
+                self.take(hand_over(member, entry.take(self.0 + 1), sink)?)?;
             }
         }
-        Ok(Inside::Archive(entries))
+        Ok(Inside::Archive)
     }
 }
 
@@ -142,10 +140,18 @@ fn is_tar(bytes: &[u8]) -> bool {
     matches!(bytes.get(257..263), Some(b"ustar " | b"ustar\0"))
 }
 
-fn checked(path: PathBuf) -> Result<PathBuf> {
+/// Gives a member to the sink, and returns how many bytes it had.
+fn hand_over(
+    (path, is_file): (PathBuf, bool),
+    mut bytes: io::Take<impl Read>,
+    sink: Sink<'_>,
+) -> Result<u64> {
     ensure!(
         path.as_os_str().len() <= LONGEST_PATH,
         "a name in it has more than {LONGEST_PATH} bytes, which is the limit"
     );
-    Ok(path)
+    let most = bytes.limit();
+    sink(path, is_file.then_some(&mut bytes))?;
+    io::copy(&mut bytes, &mut io::sink())?;
+    Ok(most - bytes.limit())
 }

@@ -3,7 +3,8 @@
 //! The walk through folders and archives, in which each member counts or is left out by name.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
+    mem,
     path::{Path, PathBuf},
 };
 
@@ -12,6 +13,7 @@ use walkdir::WalkDir;
 
 use super::{
     cores, disk,
+    folders::{is_manifest, Content, Digest, Folder, Folders, MANIFEST},
     packing::{Inside, Room},
     Foreign,
 };
@@ -19,16 +21,14 @@ use super::{
 /// The most archives and compressions that may lie one inside the other.
 const DEEPEST: usize = 8;
 
-/// A folder is a bundle if its member of this name has this word.
-const MANIFEST: (&str, &str) = ("manifest.json", "rdma_dfx_bundle");
-
 /// The files of one folder, by their names.
 pub type Members = BTreeMap<String, Vec<u8>>;
 
 /// What the walk comes to in the end.
-pub enum File<'a> {
-    /// The members that the visitor leaves in place are then tried as files of their own.
-    Bundle(&'a mut Members),
+pub enum File<'a, D> {
+    /// The members that the visitor leaves in place are then tried as files of their own. Those
+    /// that were digested are not among them.
+    Bundle(&'a mut Members, BTreeMap<String, D>),
     Plain(Vec<u8>),
 }
 
@@ -52,46 +52,21 @@ impl<T> Saved<T> {
 }
 
 /// Adds what a file gives. It also gets the path that leads to the file, and runs on any thread.
-type Visit<'a, T> = &'a (dyn Fn(&mut Saved<T>, &Path, File<'_>) -> Result<()> + Sync);
+type Visit<'a, T, D> = &'a (dyn Fn(&mut Saved<T>, &Path, File<'_, D>) -> Result<()> + Sync);
 
-enum Content {
-    OnDisk(PathBuf),
-    Unpacked(Vec<u8>),
-    NoFile,
-}
-
-type Folder = BTreeMap<String, Content>;
-
-/// Sorts members by folder. A name that comes again begins a new one, as after `cat` of archives.
-fn folders(members: impl IntoIterator<Item = (PathBuf, Content)>) -> Vec<(PathBuf, Folder)> {
-    let (mut folders, mut latest) = (Vec::<(PathBuf, Folder)>::new(), HashMap::new());
-    for (path, content) in members {
-        let parent = path.parent().unwrap_or(&path);
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let index = latest.entry(parent.to_owned()).or_insert(folders.len());
-        if folders
-            .get(*index)
-            .is_none_or(|(_, known)| known.contains_key(&*name))
-        {
-            *index = folders.len();
-            folders.push((parent.to_owned(), Folder::new()));
-        }
-        folders[*index].1.insert(name.into(), content);
-    }
-    folders
-}
-
-struct Walk<'a, T> {
-    visit: Visit<'a, T>,
+struct Walk<'a, T, D> {
+    digest: Digest<D>,
+    visit: Visit<'a, T, D>,
     room: Room,
     saved: Saved<T>,
     counted: usize,
     left_out: Vec<(PathBuf, Foreign)>,
 }
 
-impl<'a, T: Send> Walk<'a, T> {
-    fn new(visit: Visit<'a, T>) -> Self {
+impl<'a, T: Send, D: Send> Walk<'a, T, D> {
+    fn new(digest: Digest<D>, visit: Visit<'a, T, D>) -> Self {
         Self {
+            digest,
             visit,
             room: Room::whole(),
             saved: Saved::new(),
@@ -110,9 +85,9 @@ impl<'a, T: Send> Walk<'a, T> {
         if depth > 0 {
             return items.into_iter().try_for_each(|item| step(self, item));
         }
-        let visit = self.visit;
+        let (digest, visit) = (self.digest, self.visit);
         let branches = cores::map(items, |item| {
-            let mut branch = Self::new(visit);
+            let mut branch = Self::new(digest, visit);
             step(&mut branch, item).map(|()| branch)
         })?;
         for branch in branches {
@@ -134,7 +109,7 @@ impl<'a, T: Send> Walk<'a, T> {
         }
     }
 
-    fn count(&mut self, path: &Path, file: File<'_>) -> Result<()> {
+    fn count(&mut self, path: &Path, file: File<'_, D>) -> Result<()> {
         (self.visit)(&mut self.saved, path, file)?;
         self.counted += 1;
         Ok(())
@@ -147,19 +122,21 @@ impl<'a, T: Send> Walk<'a, T> {
             "it is packed more than {DEEPEST} times over, which is the limit"
         );
         let bytes = self.load(content)?;
-        let Some(inside) = self.room.unpack(&bytes) else {
+        let (digest, mut folders) = (self.digest, Folders::new());
+        let inside = self.room.unpack(&bytes, &mut |member, file| match file {
+            Some(file) => folders.unpack(&member, file, digest),
+            None => {
+                folders.add(&member, Content::NoFile);
+                Ok(())
+            }
+        });
+        let Some(inside) = inside else {
             return self.count(path, File::Plain(bytes));
         };
         drop(bytes);
         match inside? {
             Inside::Stream(bytes) => self.file(path, Content::Unpacked(bytes), depth + 1),
-            Inside::Archive(entries) => {
-                let content = |bytes: Option<_>| bytes.map_or(Content::NoFile, Content::Unpacked);
-                let members = entries
-                    .into_iter()
-                    .map(|(name, bytes)| (name, content(bytes)));
-                self.members(path, members, depth + 1)
-            }
+            Inside::Archive => self.folders(path, folders, depth + 1),
         }
     }
 
@@ -176,19 +153,19 @@ impl<'a, T: Send> Walk<'a, T> {
             }
         }
         members.sort_by(|one, other| one.0.cmp(&other.0));
-        self.members(path, members, 0)
+        let mut folders = Folders::new();
+        for (name, content) in members {
+            folders.add(&name, content);
+        }
+        self.folders(path, folders, 0)
     }
 
-    fn members(
-        &mut self,
-        container: &Path,
-        members: impl IntoIterator<Item = (PathBuf, Content)>,
-        depth: usize,
-    ) -> Result<()> {
-        self.each(folders(members), depth, |walk, (inside, mut folder)| {
+    fn folders(&mut self, container: &Path, folders: Folders<D>, depth: usize) -> Result<()> {
+        self.each(folders.all, depth, |walk, mut folder| {
+            let inside = mem::take(&mut folder.path);
             let inside = inside.strip_prefix("/").unwrap_or(&inside);
             walk.bundle(&container.join(inside), &mut folder)?;
-            let files = folder.into_iter().collect();
+            let files = folder.files.into_iter().collect();
             walk.each(files, depth, |walk, (name, content)| {
                 let member = inside.join(name);
                 let path = container.join(&member);
@@ -203,26 +180,25 @@ impl<'a, T: Send> Walk<'a, T> {
     }
 
     /// Visits a folder as a bundle, if it is one.
-    fn bundle(&mut self, path: &Path, folder: &mut Folder) -> Result<()> {
-        if !folder.contains_key(MANIFEST.0) {
+    fn bundle(&mut self, path: &Path, folder: &mut Folder<D>) -> Result<()> {
+        let files = &mut folder.files;
+        if !files.contains_key(MANIFEST.0) {
             return Ok(());
         }
         let mut members = Members::new();
-        for (name, content) in std::mem::take(folder) {
+        for (name, content) in mem::take(files) {
             if matches!(content, Content::NoFile) {
-                folder.insert(name, content);
+                files.insert(name, content);
             } else {
                 let bytes = self.load(content).context(name.clone())?;
                 members.insert(name, bytes);
             }
         }
-        let manifest = members
-            .get(MANIFEST.0)
-            .map(|bytes| super::text::decode(bytes));
-        if manifest.is_some_and(|text| text.contains(MANIFEST.1)) {
-            self.count(path, File::Bundle(&mut members))?;
+        if members.get(MANIFEST.0).is_some_and(|it| is_manifest(it)) {
+            let digested = mem::take(&mut folder.digested);
+            self.count(path, File::Bundle(&mut members, digested))?;
         }
-        folder.extend(
+        files.extend(
             members
                 .into_iter()
                 .map(|(name, bytes)| (name, Content::Unpacked(bytes))),
@@ -239,8 +215,7 @@ pub fn label(path: &Path) -> &Path {
     }
 }
 
-fn argument<T: Send>(path: &Path, visit: Visit<'_, T>) -> Result<Saved<T>> {
-    let mut walk = Walk::new(visit);
+fn argument<T: Send, D: Send>(path: &Path, mut walk: Walk<'_, T, D>) -> Result<Saved<T>> {
     let name = label(path);
     match name == path && path.is_dir() {
         true => walk.directory(path),
@@ -259,9 +234,14 @@ fn argument<T: Send>(path: &Path, visit: Visit<'_, T>) -> Result<Saved<T>> {
 }
 
 /// Visits all that some arguments hold.
-pub fn read<T: Send>(paths: &[PathBuf], visit: Visit<'_, T>) -> Result<Saved<T>> {
+pub fn read<T: Send, D: Send>(
+    paths: &[PathBuf],
+    digest: Digest<D>,
+    visit: Visit<'_, T, D>,
+) -> Result<Saved<T>> {
     let mut all = Saved::new();
-    for saved in cores::map(paths.iter().collect(), |path| argument(path, visit))? {
+    let read = |path: &PathBuf| argument(path, Walk::new(digest, visit));
+    for saved in cores::map(paths.iter().collect(), read)? {
         all.append(saved);
     }
     if let [first, others @ ..] = paths {

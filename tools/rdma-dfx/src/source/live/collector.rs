@@ -345,10 +345,7 @@ impl Collector {
         let lag_ms = now.time_ms?.saturating_sub(before.time_ms?).max(1) as u64;
         let qps = before.qps.iter().map(|qp| match is_suspect(qp) {
             true => self.qp_again(&now.link, qp),
-            false => Some(Qp {
-                lag_ms,
-                ..qp.clone()
-            }),
+            false => Some(qp.lagging_by(lag_ms)),
         });
         qps.collect::<Option<_>>().map(List::whole)
     }

@@ -78,16 +78,21 @@ impl Machine {
 
     fn lacks(&self) -> Lacks {
         Lacks {
-            module: !Path::new(MODULE).exists(),
+            module: !is_loaded(),
             root: !self.is_root,
         }
     }
 }
 
+/// A module that is still starting, or already leaving, has a folder and no history.
+fn is_loaded() -> bool {
+    read_line(format!("{MODULE}/initstate")).is_some_and(|state| state.as_str() == "live")
+}
+
 /// Fails unless the module is loaded.
 pub fn need_module() -> Result<()> {
     ensure!(
-        Path::new(MODULE).exists(),
+        is_loaded(),
         "only the module keeps a history, and it is not loaded: run `modprobe rdma_dfx`"
     );
     Ok(())

@@ -137,10 +137,7 @@ fn fill<T>(list: &mut List<T>, earlier: List<T>) {
 
 /// An earlier reading is a first look for the later one's QPs, and stands in for those it lacks.
 fn take_qps(later: &mut Device, earlier: &Device, lag_ms: u64, apart_ms: u64) {
-    let aged = |qp: &Qp| Qp {
-        lag_ms: qp.lag_ms + lag_ms,
-        ..qp.clone()
-    };
+    let aged = |qp: &Qp| qp.lagging_by(lag_ms);
     // A dump that was limited to a process or a number has no GSI QP.
     let has_all = later.qps.is_whole() || later.qps.iter().any(Qp::is_gsi);
     let missing = earlier

@@ -39,10 +39,10 @@ pub fn hosts(paths: &[PathBuf]) -> Result<Saved<Host>> {
     // A dump that is named twice would pass for two looks, between which nothing has moved.
     let (mut paths, mut named) = (paths.to_vec(), HashSet::new());
     paths.retain(|path| named.insert(path.clone()));
-    let mut saved = input::read(&paths, &|saved, path, file| match file {
+    let mut saved = input::read(&paths, bundle::digest, &|saved, path, file| match file {
         File::Plain(bytes) => texts::read(path, bytes, saved),
-        File::Bundle(members) => {
-            saved.found.push(bundle::read(members)?);
+        File::Bundle(members, digested) => {
+            saved.found.push(bundle::read(members, digested)?);
             drop_spare(members);
             Ok(())
         }
@@ -60,7 +60,7 @@ pub enum Coded<T> {
 /// The completions in a file, or else the entries of its JSON dumps, which must all be of one kind.
 /// `command` saves such.
 pub fn coded<T: FromFields + Send>(path: &Path, command: &str) -> Result<Saved<Coded<T>>> {
-    input::read(&[path.into()], &|saved, path, file| {
+    input::read(&[path.into()], |_, _| None::<()>, &|saved, path, file| {
         let File::Plain(bytes) = file else {
             bail!(Foreign(format!(
                 "it is a bundle; save a dump with `{command}`"
