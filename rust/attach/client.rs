@@ -9,7 +9,7 @@ use super::{
     registration::{self, Registering},
     settings::{Served, Settings, SETTINGS},
 };
-use crate::base::{compat, map};
+use crate::base::{compat, map, slab};
 use crate::diag::fault::Fault;
 use crate::hooks::{
     cm::{connections::Connections, no_listener},
@@ -75,6 +75,8 @@ impl Drop for Quiescence {
         InModule::drain();
         // SAFETY: It can be called wherever we can sleep.
         unsafe { sys::rcu_barrier() };
+        // SAFETY: Every device has been detached, which has given its entries to RCU.
+        unsafe { slab::destroy_all() };
     }
 }
 
@@ -123,6 +125,7 @@ impl Client {
         // SAFETY: We get here once, and nothing has been registered that would take the locks.
         unsafe {
             map::WRITERS.init();
+            slab::CACHES.init();
             driver_probes::PROBED.init();
             registration::DIVERTED.init();
         }

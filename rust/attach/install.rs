@@ -92,9 +92,10 @@ unsafe fn prepare<O: Observer>(
     let driver_ops = OpsCopy::of(device)?;
     let hooked_ops = driver_ops.try_clone()?;
     let events = DeviceEvents::new(device.any(), report_fault)?;
+    let qps = DeviceQps::new(O::qps(), device)?;
     let attachment = pin_init!(Attachment::<O> {
         observer <- O::new(options),
-        qps <- DeviceQps::new(O::qps(), device),
+        qps <- qps,
         cqs <- DeviceCqs::new(device),
         owners <- DeviceOwners::new(device),
         events <- events,

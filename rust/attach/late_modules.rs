@@ -10,28 +10,55 @@ use kernel::{container_of, error::to_result, new_mutex, prelude::*, sync::Mutex,
 use crate::base::module::Module;
 use crate::hooks::{
     cm::connections,
-    verbs::{cq_errors, refused_requests},
+    verbs::{cq_errors, refused_qps, refused_requests},
 };
 use crate::ib::core_build;
 use crate::probe::{
     error::AttachError,
+    group::ProbeGroup,
     on_return::{ReturnProbe, ReturnProbes},
 };
 use crate::sys::{self, notifier_block};
 
+/// Some probes in one such module.
+#[derive(Clone, Copy)]
+enum Probes {
+    OnReturn(&'static [ReturnProbe]),
+    /// The detours of [`refused_qps`].
+    Qps,
+}
+
+impl Probes {
+    /// # Safety
+    ///
+    /// The result must be dropped before the probed module goes, and before `InModule::drain`.
+    unsafe fn set(self) -> Result<ProbeGroup, AttachError> {
+        // SAFETY: By the contract, and each table's handlers fit its functions.
+        unsafe {
+            match self {
+                Self::OnReturn(probes) => Ok(KBox::new(ReturnProbes::set(probes)?, GFP_KERNEL)?),
+                Self::Qps => refused_qps::set(),
+            }
+        }
+    }
+
+    /// Whether the error only means that the module is not loaded: its first function was not found.
+    fn is_absent(self, error: &AttachError) -> bool {
+        let first = match self {
+            Self::OnReturn(probes) => probes.first().map(|probe| probe.function.name),
+            Self::Qps => Some(refused_qps::FIRST.name),
+        };
+        matches!(*error, AttachError::NoFunction(name, errno) if Some(name) == first && errno == ENOENT)
+    }
+}
+
 /// Each such module, its probes, and what goes unreported without them.
-static LATE_MODULES: [(&str, &[ReturnProbe], &str); 3] = [
-    (
-        refused_requests::MODULE,
-        refused_requests::PROBES,
-        "verbs that it refuses",
-    ),
-    (
-        connections::MODULE,
-        connections::PROBES,
-        "calls of it that fail",
-    ),
-    (refused_requests::MODULE, cq_errors::PROBES, "errors on CQs"),
+#[rustfmt::skip]
+static LATE_MODULES: [(&str, Probes, &str); 4] = [
+    (refused_requests::MODULE, Probes::OnReturn(refused_requests::PROBES), "verbs that it refuses"),
+    (refused_requests::MODULE, Probes::Qps, "QPs that it refuses"),
+    (refused_requests::MODULE, Probes::OnReturn(cq_errors::PROBES), "errors on CQs"),
+    (connections::MODULE, Probes::OnReturn(connections::PROBES), "calls of it that fail"),
 ];
 
 #[pin_data]
@@ -40,7 +67,7 @@ struct State {
     notifier: Opaque<notifier_block>,
     /// The probes of each of [`LATE_MODULES`], while it is loaded.
     #[pin]
-    set: Mutex<[Option<ReturnProbes>; 3]>,
+    set: Mutex<[Option<ProbeGroup>; 4]>,
 }
 
 impl State {
@@ -54,21 +81,15 @@ impl State {
             if !may_be_loaded {
                 *set = None;
             } else if set.is_none() && may_probe() {
-                // SAFETY: Each table's handlers fit its functions, and `LateModules` drops the set.
-                match unsafe { ReturnProbes::set(probes) } {
+                // SAFETY: They are dropped as their module goes, or else with `LateModules`.
+                match unsafe { probes.set() } {
                     Ok(probes) => *set = Some(probes),
-                    Err(error) if is_absent(&error, probes) => {}
+                    Err(error) if probes.is_absent(&error) => {}
                     Err(error) => pr_err!("{module}: {loss} go unreported: {error}\n"),
                 }
             }
         }
     }
-}
-
-/// Whether the error only means that the module is not loaded: its first function was not found.
-fn is_absent(error: &AttachError, probes: &[ReturnProbe]) -> bool {
-    let first = probes.first().map(|probe| probe.function.name);
-    matches!(*error, AttachError::NoFunction(name, errno) if Some(name) == first && errno == ENOENT)
 }
 
 /// Follows [`LATE_MODULES`] until it is dropped.
@@ -86,14 +107,14 @@ unsafe impl Sync for LateModules {}
 impl LateModules {
     /// # Safety
     ///
-    /// The result must be dropped before our module goes.
+    /// The result must be dropped before `InModule::drain`, and so before our module goes.
     pub(super) unsafe fn follow() -> Result<Self> {
         let state = pin_init!(State {
             notifier: Opaque::new(notifier_block {
                 notifier_call: Some(module_changed),
                 ..Default::default()
             }),
-            set <- new_mutex!([None, None, None]),
+            set <- new_mutex!([const { None }; 4]),
         });
         let state = KBox::pin_init(state, GFP_KERNEL)?;
         // SAFETY: The notifier stays in place until `drop` unregisters it.

@@ -12,7 +12,7 @@ use kernel::{
     types::Opaque,
 };
 
-use super::rcu::Rcu;
+use super::{rcu::Rcu, slab::Slab};
 use crate::sys;
 
 kernel::sync::global_lock! {
@@ -27,15 +27,26 @@ fn rarely() {}
 
 type Link<T> = Atomic<*mut Node<T>>;
 
-/// `value` comes first, so that the packet path needs no addition to get from the node to it.
+/// An entry of a map. `value` comes first, so that the packet path needs no addition to get to it.
 #[repr(C)]
 #[pin_data]
-struct Node<T> {
+pub(crate) struct Node<T> {
     #[pin]
     value: T,
     address: usize,
     next: Link<T>,
     rcu: Opaque<sys::callback_head>,
+}
+
+impl<T> Node<T> {
+    fn new(address: usize, value: impl PinInit<T>) -> impl PinInit<Self> {
+        pin_init!(Self {
+            value <- value,
+            address,
+            next: Atomic::new(ptr::null_mut()),
+            rcu: Opaque::uninit(),
+        })
+    }
 }
 
 /// A hash table from addresses to `T`, whose readers take no lock and write nothing.
@@ -45,8 +56,8 @@ struct Node<T> {
 ///
 /// # Invariants
 ///
-/// Each link is null or points to a leaked `KBox<Node<T>>`, which is freed no sooner than a grace
-/// period after it left the table. Links are written only under [`WRITERS`].
+/// Each link is null or points to a `Node<T>` that `kfree` can free. That is done no sooner than a
+/// grace period after it left the table. Links are written only under [`WRITERS`].
 pub(crate) struct AddressMap<T, const BUCKETS: usize>([Link<T>; BUCKETS]);
 
 impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
@@ -97,19 +108,35 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
 
     /// Likewise, with these flags for the allocation. It is for task context only.
     pub(crate) fn insert_with(&self, address: usize, value: impl PinInit<T>, gfp: Flags) -> Result {
-        let node = pin_init!(Node {
-            value <- value,
-            address,
-            next: Atomic::new(ptr::null_mut()),
-            rcu: Opaque::zeroed(),
-        });
-        // SAFETY: The node stays in its box until `free` drops it there.
-        let node = unsafe { Pin::into_inner_unchecked(KBox::pin_init(node, gfp)?) };
-        let bucket = self.bucket(address);
-        let _writers = WRITERS.lock();
-        node.next.store(bucket.load(Relaxed), Relaxed);
-        bucket.store(KBox::into_raw(node), Release);
+        let node = KBox::pin_init(Node::new(address, value), gfp)?;
+        // SAFETY: The node is new and from kmalloc, and stays in place until `free` drops it there.
+        unsafe { self.link(KBox::into_raw(Pin::into_inner_unchecked(node))) };
         Ok(())
+    }
+
+    /// As [`AddressMap::insert`], with memory from a cache.
+    pub(crate) fn insert_from(
+        &self,
+        slab: &Slab<Node<T>>,
+        address: usize,
+        value: impl PinInit<T>,
+    ) -> Result {
+        let node = slab.make(Node::new(address, value))?;
+        // SAFETY: The node is new, and `kfree` frees a cache's objects too.
+        unsafe { self.link(node.as_ptr()) };
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// `node` must be whole, nobody else's, and fit for `kfree`.
+    unsafe fn link(&self, node: *mut Node<T>) {
+        // SAFETY: By the contract.
+        let Node { address, next, .. } = unsafe { &*node };
+        let bucket = self.bucket(*address);
+        let _writers = WRITERS.lock();
+        next.store(bucket.load(Relaxed), Relaxed);
+        bucket.store(node, Release);
     }
 
     /// Removes the entry, if there is one. Readers that have found it can go on using it.
@@ -137,9 +164,11 @@ impl<T: Send + Sync + 'static, const BUCKETS: usize> AddressMap<T, BUCKETS> {
     ///
     /// `head` must be in a node that left the table a grace period ago.
     unsafe extern "C" fn free(head: *mut sys::callback_head) {
-        // SAFETY: The node came from `KBox::into_raw`, and no reader has it any more.
-        drop(unsafe {
-            KBox::from_raw(container_of!(Opaque::cast_from(head), Node<T>, rcu).cast_mut())
-        });
+        // SAFETY: No reader has the node any more, and by the type invariant `kfree` can free it.
+        unsafe {
+            let node = container_of!(Opaque::cast_from(head), Node<T>, rcu).cast_mut();
+            node.drop_in_place();
+            kernel::bindings::kfree(node.cast());
+        }
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod proc_file;
 pub(crate) mod process;
 pub(crate) mod rcu;
 pub(crate) mod shared;
+pub(crate) mod slab;
 pub(crate) mod task_notes;
 pub(crate) mod text;
 pub(crate) mod thread;

@@ -42,7 +42,7 @@ pub(crate) struct Peer {
 
 /// Gathers evidence from one device. Judging and showing it is done elsewhere.
 ///
-/// Methods may run at once on several CPUs, even for one object. Only [`Backend::track`],
+/// Methods may run at once on several CPUs, even for one object. Only
 /// [`Backend::recall`], [`Backend::parting`], [`Backend::queried`], [`Backend::counters`] and, unless
 /// the driver is foreign, [`Backend::describe`] may sleep. A backend is dropped in softirq context.
 pub(crate) trait Backend: Sized + Send + Sync + 'static {
@@ -71,7 +71,8 @@ pub(crate) trait Backend: Sized + Send + Sync + 'static {
     fn sight(&self) -> Sight;
 
     /// Begins to track a new QP of this size, or one that was there before us.
-    fn track(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>) -> Result<Self::Tracking>;
+    fn track(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>)
+        -> impl PinInit<Self::Tracking>;
 
     /// Finds what evidence is left in a QP that failed before we watched it.
     fn recall(_qp: Qp<'_, Self::Driver>) -> Evidence<'static> {

@@ -50,8 +50,10 @@ impl<B: Backend> Observer for Monitor<B> {
         Self::start(options)
     }
 
-    fn new_watch(&self, qp: Qp<'_, B::Driver>, size: Option<QpSize>) -> Result<Self::Watch> {
-        QpWatch::new(self.backend.track(qp, size)?, failure::recall::<B>(qp))
+    fn new_watch(&self, qp: Qp<'_, B::Driver>, size: Option<QpSize>) -> impl PinInit<Self::Watch> {
+        // Only a QP that was there before us can have failed already.
+        let recall = move || size.is_none().then(|| failure::recall::<B>(qp))?;
+        QpWatch::new(self.backend.track(qp, size), recall)
     }
 
     fn may_lag(watch: &Self::Watch) -> bool {

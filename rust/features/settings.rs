@@ -16,16 +16,17 @@ use crate::diag::{
 use crate::ib::{device::Brand, modify::Modification, qp::Qp};
 
 /// The part of one QP's settings that we saw being made. It works in any context.
+#[pin_data]
 pub(crate) struct KeptSettings {
     size: Option<QpSize>,
-    settings: Pin<KBox<IrqLock<QpSettings>>>,
+    #[pin]
+    settings: IrqLock<QpSettings>,
 }
 
 impl KeptSettings {
     /// Starts with the size of a new QP, or with nothing.
-    pub(crate) fn new(size: Option<QpSize>) -> Result<Self> {
-        let settings = KBox::pin_init(new_irq_lock!(QpSettings::default()), GFP_KERNEL)?;
-        Ok(Self { size, settings })
+    pub(crate) fn new(size: Option<QpSize>) -> impl PinInit<Self> {
+        pin_init!(Self { size, settings <- new_irq_lock!(QpSettings::default()) })
     }
 
     /// Follows a `modify_qp` that has succeeded.

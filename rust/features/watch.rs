@@ -61,9 +61,13 @@ impl Failure {
     }
 }
 
-/// The part of a watch that is the same for every driver.
+/// Our memory of one QP, with `T` for whatever its backend tracks.
+///
+/// Every CPU that handles one of the QP's packets writes here, so only the failure has a lock.
 #[pin_data]
-struct Books {
+pub(crate) struct QpWatch<T> {
+    #[pin]
+    pub(crate) tracking: T,
     counts: [Shared<u64>; QP_SLOTS],
     since: Tick,
     /// The number of the latest [`DropReason`], or 0.
@@ -75,28 +79,21 @@ struct Books {
     failure: IrqLock<Option<Failure>>,
 }
 
-/// Our memory of one QP, with `T` for whatever its backend tracks.
-///
-/// Every CPU that handles one of the QP's packets writes here, so only the failure has a lock.
-pub(crate) struct QpWatch<T> {
-    pub(crate) tracking: T,
-    /// It is allocated apart, since two small slab objects waste less than one large one.
-    books: Pin<KBox<Books>>,
-}
-
 impl<T> QpWatch<T> {
-    /// Begins to watch a QP, which may have failed already.
-    pub(super) fn new(tracking: T, failure: Option<Failure>) -> Result<Self> {
-        let books = pin_init!(Books {
+    /// Begins to watch a QP, which may have failed already, as `recall` tells.
+    pub(super) fn new(
+        tracking: impl PinInit<T>,
+        recall: impl FnOnce() -> Option<Failure>,
+    ) -> impl PinInit<Self> {
+        pin_init!(Self {
+            tracking <- tracking,
             counts: [const { Shared::new(0) }; QP_SLOTS],
             since: Tick::now(),
             drop_reason: Shared::default(),
             last_drop: LastTime::default(),
             ending: Shared::default(),
-            failure <- new_irq_lock!(failure),
-        });
-        let books = KBox::pin_init(books, GFP_KERNEL)?;
-        Ok(Self { tracking, books })
+            failure <- new_irq_lock!(recall()),
+        })
     }
 
     /// The milliseconds since it left for ERR, if we saw that.
@@ -122,41 +119,41 @@ impl<T> QpWatch<T> {
     /// Adds to one of the counts that are kept for each QP, and leaves the port's as it is.
     #[inline(always)]
     pub(super) fn count(&self, count: Count, amount: u64) {
-        if let Some(slot) = count.qp_slot().and_then(|slot| self.books.counts.get(slot)) {
+        if let Some(slot) = count.qp_slot().and_then(|slot| self.counts.get(slot)) {
             slot.add(amount);
         }
     }
 
     /// Counts a packet for this QP that was thrown away.
     pub(super) fn count_drop(&self, reason: DropReason) {
-        self.books.drop_reason.set(reason.number());
-        self.books.last_drop.touch();
+        self.drop_reason.set(reason.number());
+        self.last_drop.touch();
         self.count(Count::RxDropped, 1);
     }
 
     /// Why the latest such packet was thrown away.
     pub(crate) fn drop_reason(&self) -> Option<DropReason> {
-        DropReason::from_number(self.books.drop_reason.get())
+        DropReason::from_number(self.drop_reason.get())
     }
 
     /// How rdma_cm has ended the QP's connection, if it has since RESET.
     pub(super) fn ending(&self) -> Option<Detail> {
-        Detail::from_number(self.books.ending.get())
+        Detail::from_number(self.ending.get())
     }
 
     /// Notes that, or forgets it.
     pub(super) fn set_ending(&self, how: Option<Detail>) {
-        self.books.ending.set(how.map_or(0, Word::number));
+        self.ending.set(how.map_or(0, Word::number));
     }
 
     /// When we began to watch.
     pub(crate) fn since(&self) -> Tick {
-        self.books.since
+        self.since
     }
 
     /// Locks the QP's failure.
     pub(super) fn failure(&self) -> impl DerefMut<Target = Option<Failure>> + '_ {
-        self.books.failure.lock()
+        self.failure.lock()
     }
 
     /// The device's own numbers for the QP's failure.
@@ -177,7 +174,7 @@ impl<T: Send + Sync + 'static> QpWatch<T> {
         report.watched_ms = Some(self.since().elapsed_ms());
         report.counts = (sight >= Sight::Packets).then(|| self.counts());
         report.drop_reason = self.drop_reason();
-        report.drop_ms = self.books.last_drop.elapsed_ms();
+        report.drop_ms = self.last_drop.elapsed_ms();
 
         let failure = *self.failure();
         match failure {
@@ -192,6 +189,6 @@ impl<T: Send + Sync + 'static> QpWatch<T> {
 
 impl<T: Send + Sync + 'static> Watch for QpWatch<T> {
     fn counts(&self) -> QpCounts {
-        QpCounts(self.books.counts.each_ref().map(Shared::get))
+        QpCounts(self.counts.each_ref().map(Shared::get))
     }
 }

@@ -4,7 +4,7 @@
 
 use core::marker::PhantomData;
 
-use super::{nldev::foreign_entries, verbs::listing};
+use super::nldev::foreign_entries;
 use crate::ib::{cm_id::CmIds, driver::Driver, mr::Mrs, qp::Qps, srq::Srqs};
 use crate::probe::on_return::ReturnProbe;
 use crate::tables::observer::Observer;
@@ -17,7 +17,6 @@ impl<O: Observer> Table<O> {
         foreign_entries::probe::<O, Mrs>(),
         foreign_entries::probe::<O, Srqs>(),
         foreign_entries::probe::<O, CmIds>(),
-        listing::probe::<O>(),
     ];
 }
 

@@ -54,7 +54,7 @@ impl<'a> Attributes<'a> {
             overflowed: false,
         };
         if drivers.is_none() {
-            out.append(DRIVER_NEST | NESTED, &[]);
+            out.append(DRIVER_NEST | NESTED, []);
         }
         fill(&mut out);
 
@@ -76,6 +76,7 @@ impl<'a> Attributes<'a> {
     }
 
     /// Whether the driver has an attribute of this name, which then keeps its meaning.
+    #[inline(never)]
     fn is_taken(&mut self, name: &[&[u8]]) -> bool {
         let (start, len) = self.drivers;
         let drivers = self
@@ -99,14 +100,21 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    fn append(&mut self, kind: u32, pieces: &[&[u8]]) {
+    #[inline(always)]
+    fn append<const N: usize>(&mut self, kind: u32, pieces: [&[u8]; N]) {
         self.overflowed = self.overflowed || self.reply.message().put(kind, pieces).is_err();
     }
 
-    fn append_pair(&mut self, Name(start, end): Name, kind: u32, value: &[&[u8]]) {
+    #[inline(always)]
+    fn append_pair<const N: usize>(
+        &mut self,
+        Name(start, end): Name,
+        kind: u32,
+        value: [&[u8]; N],
+    ) {
         let name = [start.as_bytes(), end.as_bytes(), b"\0"];
-        if !self.is_taken(&name) {
-            self.append(sys::RDMA_NLDEV_ATTR_DRIVER_STRING, &name);
+        if self.drivers.1 == 0 || !self.is_taken(&name) {
+            self.append(sys::RDMA_NLDEV_ATTR_DRIVER_STRING, name);
             self.append(kind, value);
         }
     }
@@ -118,16 +126,15 @@ impl<'a> Attributes<'a> {
             Value::Number(number) => {
                 if let Ok(number) = i32::try_from(number) {
                     let kind = sys::RDMA_NLDEV_ATTR_DRIVER_U32;
-                    self.append_pair(name, kind, &[&number.to_ne_bytes()]);
+                    self.append_pair(name, kind, [&number.to_ne_bytes()]);
                 }
             }
-            Value::Text(text) => {
-                let kind = sys::RDMA_NLDEV_ATTR_DRIVER_STRING;
-                self.append_pair(name, kind, &[text.as_bytes(), b"\0"]);
-            }
-            Value::Count(count) => self.formatted(name, format_args!("{count}")),
-            Value::Hex(number) => self.formatted(name, format_args!("{number:#x}")),
-            Value::Gid(gid) => self.formatted(name, format_args!("{}", Gid(gid))),
+            Value::Text(text) => self.string(name, text.as_bytes()),
+            // Most counts are of mishaps, and so are 0.
+            Value::Count(0) => self.string(name, b"0"),
+            Value::Count(count) => self.text::<24>(name, format_args!("{count}")),
+            Value::Hex(number) => self.text::<24>(name, format_args!("{number:#x}")),
+            Value::Gid(gid) => self.text::<48>(name, format_args!("{}", Gid(gid))),
         }
     }
 
@@ -140,9 +147,18 @@ impl<'a> Attributes<'a> {
 
     /// Adds a string of up to 159 bytes, which is enough for a PD's list of processes.
     pub(crate) fn formatted(&mut self, name: impl Into<Name>, text: Arguments<'_>) {
-        if let Some(text) = Text::<160>::new(text) {
-            let kind = sys::RDMA_NLDEV_ATTR_DRIVER_STRING;
-            self.append_pair(name.into(), kind, &[text.as_c_str().to_bytes_with_nul()]);
+        self.text::<160>(name.into(), text);
+    }
+
+    /// Adds a string of fewer than `N` bytes. Clearing and moving a buffer that is too large for a
+    /// number would be a quarter of what a dump costs.
+    fn text<const N: usize>(&mut self, name: Name, text: Arguments<'_>) {
+        if let Some(text) = &Text::<N>::new(text) {
+            self.string(name, text.as_c_str().to_bytes());
         }
+    }
+
+    fn string(&mut self, name: Name, text: &[u8]) {
+        self.append_pair(name, sys::RDMA_NLDEV_ATTR_DRIVER_STRING, [text, b"\0"]);
     }
 }

@@ -8,7 +8,7 @@ use kernel::prelude::*;
 
 use super::dump::Dump;
 use crate::base::live::{part, read, Live};
-use crate::diag::netlink::{self, Attribute};
+use crate::diag::netlink::{self, Attribute, HEADER};
 use crate::sys::{self, sk_buff};
 
 /// The core computes CAP_NET_ADMIN from the request and does not pass it to the ops, so a probe
@@ -98,22 +98,28 @@ impl<'a> Reply<'a> {
     }
 
     /// Adds a netlink attribute whose payload is these pieces, one after the other.
-    pub(super) fn put(&mut self, kind: u32, pieces: &[&[u8]]) -> Result {
-        let len: u16 = pieces
-            .iter()
-            .map(|it| it.len())
-            .fold(0, usize::saturating_add)
-            .try_into()?;
-        // SAFETY: We may write the message, and `nla_reserve` checks for room.
-        let header = unsafe { sys::nla_reserve(self.as_ptr(), kind as c_int, len.into()) };
-        if header.is_null() {
+    ///
+    /// A QP has over a hundred, and `nla_reserve` would double what each costs.
+    #[inline(always)]
+    pub(super) fn put<const N: usize>(&mut self, kind: u32, pieces: [&[u8]; N]) -> Result {
+        let lengths = pieces.iter().map(|it| it.len());
+        let len: u16 = lengths.fold(HEADER, usize::saturating_add).try_into()?;
+        let padded = u32::from(len).next_multiple_of(HEADER as u32);
+        if padded > self.room() {
             return Err(EMSGSIZE);
         }
-        let mut payload: *mut u8 = header.wrapping_add(1).cast();
-        for piece in pieces {
-            // SAFETY: Room for all of the pieces follows the header.
-            unsafe { payload.copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
-            payload = payload.wrapping_add(piece.len());
+        // SAFETY: We may write the message, which is linear and has room for `padded` bytes. Those
+        // are at least a header, and hold that and all of the pieces.
+        unsafe {
+            let start: *mut u8 = sys::skb_put(self.as_ptr(), padded).cast();
+            let last_word = start.add(padded as usize - HEADER);
+            last_word.cast::<[u8; HEADER]>().write([0; HEADER]);
+            start.cast::<[u16; 2]>().write_unaligned([len, kind as u16]);
+            let mut payload = start.add(HEADER);
+            for piece in pieces.into_iter().filter(|piece| !piece.is_empty()) {
+                payload.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+                payload = payload.add(piece.len());
+            }
         }
         Ok(())
     }
@@ -150,6 +156,6 @@ impl<'a> RawReply<'a> {
 
     /// Adds the object's record.
     pub(crate) fn put(mut self, record: &[u8]) -> Result {
-        self.0.put(sys::RDMA_NLDEV_ATTR_RES_RAW, &[record])
+        self.0.put(sys::RDMA_NLDEV_ATTR_RES_RAW, [record])
     }
 }

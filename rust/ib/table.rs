@@ -38,10 +38,10 @@ impl<'a> Table<'a> {
             return Err(EMSGSIZE);
         }
         let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
-        reply.put(sys::RDMA_NLDEV_ATTR_DEV_INDEX, &[&index.to_ne_bytes()])?;
-        reply.put(sys::RDMA_NLDEV_ATTR_DEV_NAME, &[name, b"\0"])?;
+        reply.put(sys::RDMA_NLDEV_ATTR_DEV_INDEX, [&index.to_ne_bytes()])?;
+        reply.put(sys::RDMA_NLDEV_ATTR_DEV_NAME, [name, b"\0"])?;
         table.nest = reply.len();
-        reply.put(kind, &[])?;
+        reply.put(kind, [])?;
         Ok(table)
     }
 
@@ -56,7 +56,7 @@ impl<'a> Table<'a> {
             return Err(EMSGSIZE);
         }
         let start = self.reply.len();
-        self.reply.put(kind, &[])?;
+        self.reply.put(kind, [])?;
         fill(self.reply.as_ptr()).inspect_err(|_| self.reply.trim(start))?;
         self.latest = self.reply.len().saturating_sub(start);
         self.end_nest(start);

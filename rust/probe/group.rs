@@ -129,15 +129,18 @@ unsafe fn set_with_listener<L: ProbeList, F: FreeListener>() -> Result<ProbeGrou
 /// Only `rdma_dfx_ftrace_entry` may call it, for a group that was set from `L`.
 unsafe extern "C" fn dispatch<L: ProbeList>(
     ip: usize,
-    first: usize,
+    caller: usize,
     head: *mut sys::rdma_dfx_probes,
     registers: *mut sys::ftrace_regs,
+    first: usize,
     second: usize,
 ) {
     // SAFETY: `head` is in a `Group`, which outlives its calls and has its addresses. The caller
     // has turned preemption off until we return.
     unsafe {
         let group = &*container_of!(Opaque::cast_from(head), Group<L>, head);
-        group.list.dispatch(ip, Hit::new(first, second, registers));
+        group
+            .list
+            .dispatch(ip, Hit::new([first, second], caller, registers));
     }
 }

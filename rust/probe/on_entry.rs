@@ -38,6 +38,8 @@ pub(crate) struct Hit<'a> {
     pub(crate) first: usize,
     pub(crate) second: usize,
     pub(crate) rcu: Rcu<'a>,
+    /// The address to which the call returns, from before any tracer has changed that.
+    caller: usize,
     registers: *mut sys::ftrace_regs,
 }
 
@@ -48,8 +50,8 @@ impl Hit<'_> {
     /// lifetime of the result.
     #[inline(always)]
     pub(crate) unsafe fn new(
-        first: usize,
-        second: usize,
+        [first, second]: [usize; 2],
+        caller: usize,
         registers: *mut sys::ftrace_regs,
     ) -> Self {
         Self {
@@ -57,6 +59,7 @@ impl Hit<'_> {
             second,
             // SAFETY: By the contract.
             rcu: unsafe { Rcu::not_preemptible() },
+            caller,
             registers,
         }
     }
@@ -65,6 +68,12 @@ impl Hit<'_> {
     pub(crate) fn third(self) -> usize {
         // SAFETY: By the type invariant.
         unsafe { sys::rdma_dfx_ftrace_third_argument(self.registers) }
+    }
+
+    /// Whether we are the caller, as when a detour makes the call that it stands in for.
+    pub(crate) fn is_our_own(self) -> bool {
+        // SAFETY: It only compares the address.
+        unsafe { sys::rdma_dfx_is_our_code(self.caller) }
     }
 
     /// Has another function run in place of the probed one.

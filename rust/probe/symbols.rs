@@ -62,3 +62,17 @@ pub(crate) fn locate(functions: &[Function]) -> Result<KVec<usize>, AttachError>
     unsafe { sys::unregister_kprobes(registered.as_mut_ptr(), registered.len() as c_int) };
     found.map(|()| addresses)
 }
+
+/// Finds where an indirect call must enter each of the functions.
+pub(crate) fn starts(functions: &[Function]) -> Result<KVec<usize>, AttachError> {
+    let mut addresses = locate(functions)?;
+    for (address, function) in addresses.iter_mut().zip(functions) {
+        // SAFETY: No read of it can fault.
+        let start = unsafe { sys::rdma_dfx_function_start(*address) };
+        if start == 0 {
+            return Err(AttachError::NoFunction(function.name, ENOEXEC));
+        }
+        *address = start;
+    }
+    Ok(addresses)
+}

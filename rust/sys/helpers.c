@@ -22,7 +22,7 @@ void notrace rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 	struct rdma_dfx_probes *probes = container_of(ops, struct rdma_dfx_probes, ops);
 
 	preempt_disable_notrace();
-	probes->dispatch(ip, ftrace_regs_get_argument(fregs, 0), probes, fregs,
+	probes->dispatch(ip, parent_ip, probes, fregs, ftrace_regs_get_argument(fregs, 0),
 			 ftrace_regs_get_argument(fregs, 1));
 	preempt_enable_notrace();
 }
@@ -30,6 +30,11 @@ void notrace rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs)
 {
 	return ftrace_regs_get_argument(fregs, 2);
+}
+
+bool rdma_dfx_is_our_code(unsigned long address)
+{
+	return within_module_mem_type(address, THIS_MODULE, MOD_TEXT);
 }
 
 void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function)
@@ -44,9 +49,11 @@ void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function)
 unsigned long rdma_dfx_function_start(unsigned long probed)
 {
 #ifdef CONFIG_X86_KERNEL_IBT
-	const u32 *pad = (const u32 *)(probed - ENDBR_INSN_SIZE);
+	unsigned long pad = probed - ENDBR_INSN_SIZE;
+	u32 code;
 
-	return *pad == gen_endbr() ? (unsigned long)pad : 0;
+	/* The function's module may have gone since it was found. */
+	return !get_kernel_nofault(code, (u32 *)pad) && code == gen_endbr() ? pad : 0;
 #else
 	return probed;
 #endif
@@ -182,6 +189,17 @@ bool rdma_dfx_is_written_back(const struct vm_area_struct *vma)
 		return true;
 	return vma->vm_file && vma->vm_file->f_mapping &&
 	       mapping_can_writeback(vma->vm_file->f_mapping);
+}
+
+/* As it is merged with no other, slabtop shows what the module keeps. */
+struct kmem_cache *rdma_dfx_create_cache(const char *name, size_t size)
+{
+	return kmem_cache_create(name, size, NULL, SLAB_NO_MERGE);
+}
+
+void *rdma_dfx_cache_alloc(struct kmem_cache *cache)
+{
+	return kmem_cache_alloc(cache, GFP_KERNEL);
 }
 
 static void (*later)(void);

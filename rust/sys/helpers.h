@@ -6,6 +6,7 @@
 #include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/seq_file.h>
+#include <linux/slab.h>
 #include <net/netlink.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/siw-abi.h>
@@ -32,8 +33,9 @@ extern struct rdma_dfx_options rdma_dfx_options;
 struct rdma_dfx_probes {
 	struct ftrace_ops ops;
 	/* In this order, no argument has to change its register. */
-	void (*dispatch)(unsigned long ip, unsigned long first, struct rdma_dfx_probes *probes,
-			 struct ftrace_regs *fregs, unsigned long second);
+	void (*dispatch)(unsigned long ip, unsigned long parent_ip,
+			 struct rdma_dfx_probes *probes, struct ftrace_regs *fregs,
+			 unsigned long first, unsigned long second);
 };
 
 /* This is a listener in rust/probe/freed_packets.rs. */
@@ -71,6 +73,8 @@ bool rdma_dfx_is_fsdax(struct vm_area_struct *vma);
 bool rdma_dfx_is_written_back(const struct vm_area_struct *vma);
 int rdma_dfx_cgroup_limit(const struct ib_device *device, u32 resource);
 
+struct kmem_cache *rdma_dfx_create_cache(const char *name, size_t size);
+void *rdma_dfx_cache_alloc(struct kmem_cache *cache);
 void rdma_dfx_run_later(void (*function)(void), unsigned int delay_ms);
 void rdma_dfx_stop_running_later(void);
 
@@ -84,6 +88,7 @@ int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *des
 void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
 unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs);
+bool rdma_dfx_is_our_code(unsigned long address);
 void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function);
 unsigned long rdma_dfx_function_start(unsigned long probed);
 const u8 *rdma_dfx_build_id(const struct module *module);

@@ -10,7 +10,7 @@ use super::{
     counters::CounterTable,
     cqs::DeviceCqs,
     mrs::DeviceMrs,
-    observer::{Observer, Owner},
+    observer::{MrFacts, Observer, Owner, Verb},
     owners::{user_of_qp, DeviceOwners},
     qps::DeviceQps,
 };
@@ -20,14 +20,16 @@ use crate::diag::{
     fault::Fault,
     mr_settings::MrSettings,
     refusal::sizes::{Limits, QpSize},
+    verbs::Access,
 };
 use crate::ib::{
     attributes::Attributes,
     cq::Cq,
     device::{AnyDriver, Brand, Device, Registered},
-    driver::Driver,
+    driver::{pd_name, Driver},
     modify::Modification,
-    mr::Mr,
+    mr::{Mr, Mrs},
+    pd::{Pd, Pds},
     qp::{Qp, Qps},
     requests::{refused_modify, Refuser},
     restrack::Listed,
@@ -72,8 +74,11 @@ impl<O: Observer> Attachment<O> {
     ///
     /// Only a new QP comes with its size.
     pub(crate) fn watch_qp(&self, qp: Qp<'_, O::Driver>, size: Option<QpSize>) {
-        if size.is_some() && O::Driver::IS_FOREIGN {
-            // A foreign driver can free a QP without calling our hook, so an entry at this address
+        if Rcu::read(|rcu| self.qps.get(qp, rcu).is_some()) {
+            if size.is_none() || !O::Driver::IS_FOREIGN {
+                return;
+            }
+            // A foreign driver can free a QP without calling our hook, so the entry at this address
             // is left over from an earlier QP.
             self.qps.remove(qp.address());
         }
@@ -111,6 +116,13 @@ impl<O: Observer> Attachment<O> {
     }
 }
 
+/// An object that the core has just given its id. Its maker has handed it to no one yet.
+#[derive(Clone, Copy)]
+pub(crate) enum NewObject<'a> {
+    Pd(Listed<'a, Pds, AnyDriver>),
+    Mr(Listed<'a, Mrs, AnyDriver>),
+}
+
 /// An attachment, for code that does not know the device's driver.
 pub(crate) trait AnyAttachment: Send + Sync {
     /// Lets a hook that knows the driver cast it back to its [`Attachment`].
@@ -118,6 +130,16 @@ pub(crate) trait AnyAttachment: Send + Sync {
 
     /// Whether the core's counter tables depend on it.
     fn has_counters(&self) -> bool;
+
+    /// Whether its driver is foreign.
+    fn is_foreign(&self) -> bool;
+
+    /// Tells the observer of the verb that has made an object. It is for task context only.
+    ///
+    /// # Safety
+    ///
+    /// `object` must be new, and belong to this attachment's device.
+    unsafe fn listed(&self, object: NewObject<'_>);
 
     /// Calls [`Observer::describe_owner`].
     ///
@@ -186,6 +208,35 @@ impl<O: Observer> AnyAttachment for Attachment<O> {
 
     fn has_counters(&self) -> bool {
         !self.counters.is_empty()
+    }
+
+    fn is_foreign(&self) -> bool {
+        O::Driver::IS_FOREIGN
+    }
+
+    unsafe fn listed(&self, object: NewObject<'_>) {
+        let (device, verb) = match object {
+            NewObject::Pd(pd) => (pd.registered().device(), Verb::AllocPd { pdn: pd.id() }),
+            NewObject::Mr(mr) => {
+                let settings = self.mrs.get(mr.object().address()).unwrap_or_default();
+                // A process's MR that came by no hook, like one of the device's memory, has unknown rights.
+                let Some(access) = settings.access.or((!mr.is_user()).then_some(Access::NONE))
+                else {
+                    return;
+                };
+                // SAFETY: Whoever has asked for the MR still holds its PD, which is on its device.
+                let pd = unsafe { Pd::<O::Driver>::nullable((*mr.as_ptr()).pd) };
+                let facts = MrFacts {
+                    mrn: mr.id(),
+                    pdn: pd.map_or(0, pd_name),
+                    len: settings.len.unwrap_or(0),
+                };
+                (mr.registered().device(), Verb::RegisterMr(facts, access))
+            }
+        };
+        // SAFETY: By the contract, the device is `O::Driver`'s.
+        let device = unsafe { Device::from_raw(device.as_ptr()) };
+        self.observer.verb_returned(device, verb);
     }
 
     unsafe fn describe_owner(

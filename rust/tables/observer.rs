@@ -137,7 +137,11 @@ pub(crate) trait Observer: Sized + Send + Sync + 'static {
     fn new(options: Options) -> impl PinInit<Self>;
 
     /// Makes the watch for a new QP of this size, or for one that was there before us.
-    fn new_watch(&self, qp: Qp<'_, Self::Driver>, size: Option<QpSize>) -> Result<Self::Watch>;
+    fn new_watch(
+        &self,
+        qp: Qp<'_, Self::Driver>,
+        size: Option<QpSize>,
+    ) -> impl PinInit<Self::Watch>;
 
     /// Whether no probe sees a QP's work, so that [`DeviceQps::visit_lagging`] must count it.
     fn may_lag(watch: &Self::Watch) -> bool;

@@ -11,9 +11,10 @@ use kernel::{new_mutex, prelude::*, rbtree::RBTree, sync::Mutex};
 
 use crate::base::{
     irq_lock::{new_irq_lock, IrqLock},
-    map::AddressMap,
+    map::{AddressMap, Node},
     rcu::Rcu,
     shared::Shared,
+    slab::Slab,
 };
 use crate::diag::counts::QpCounts;
 use crate::ib::{device::Device, driver::Driver, qp::Qp};
@@ -28,6 +29,7 @@ pub(crate) trait Watch: Send + Sync + 'static {
 #[repr(C)]
 #[pin_data]
 struct Entry<W> {
+    #[pin]
     watch: W,
     /// The address of the QP's device.
     device: usize,
@@ -92,6 +94,7 @@ struct Index {
 #[pin_data]
 pub(crate) struct DeviceQps<D: 'static, W: 'static> {
     table: &'static QpTable<D, W>,
+    slab: Slab<Node<Entry<W>>>,
     device: usize,
     /// It is also held to add or remove an entry of this device.
     #[pin]
@@ -100,13 +103,17 @@ pub(crate) struct DeviceQps<D: 'static, W: 'static> {
 
 impl<D: Driver, W: Watch> DeviceQps<D, W> {
     /// It takes no QP before [`DeviceQps::open`].
-    pub(crate) fn new(table: &'static QpTable<D, W>, device: Device<'_, D>) -> impl PinInit<Self> {
-        let device = device.address();
-        pin_init!(Self {
+    pub(crate) fn new(
+        table: &'static QpTable<D, W>,
+        device: Device<'_, D>,
+    ) -> Result<impl PinInit<Self>> {
+        let (device, slab) = (device.address(), Slab::get()?);
+        Ok(pin_init!(Self {
             table,
+            slab,
             device,
             index <- new_mutex!(Index { lagging: RBTree::new(), next_visit: 0, is_open: false }),
-        })
+        }))
     }
 
     /// # Safety
@@ -123,35 +130,30 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
     }
 
     /// Watches a QP of the device, unless it is watched already or memory is short.
-    pub(crate) fn add(
+    pub(crate) fn add<I: PinInit<W>>(
         &self,
         qp: Qp<'_, D>,
-        watch: impl FnOnce() -> Result<W>,
+        watch: impl FnOnce() -> I,
         may_lag: impl FnOnce(&W) -> bool,
     ) {
-        let is_watched = || Rcu::read(|rcu| self.get(qp, rcu).is_some());
-        if is_watched() || qp.device().address() != self.device {
-            return;
-        }
         let mut index = self.index.lock();
-        if !index.is_open || is_watched() {
+        let is_watched = Rcu::read(|rcu| self.get(qp, rcu).is_some());
+        if !index.is_open || is_watched || qp.device().address() != self.device {
             return;
         }
-        if let Ok(watch) = watch() {
-            let may_lag = may_lag(&watch);
-            // INVARIANT: The QP is valid now, and we will hear of its end because `is_open` is set.
-            let entry = pin_init!(Entry {
-                watch,
-                device: self.device,
-                qpn: qp.number(),
-                modify_calls: Shared::default(),
-                is_alive <- new_irq_lock!(!D::IS_FOREIGN),
-            });
-            if self.table.0.insert(qp.address(), entry).is_ok() && may_lag {
-                let _ = index
-                    .lagging
-                    .try_create_and_insert(qp.address(), (), GFP_KERNEL);
-            }
+        // INVARIANT: The QP is valid now, and we will hear of its end because `is_open` is set.
+        let entry = pin_init!(Entry {
+            watch <- watch(),
+            device: self.device,
+            qpn: qp.number(),
+            modify_calls: Shared::default(),
+            is_alive <- new_irq_lock!(!D::IS_FOREIGN),
+        });
+        let _ = self.table.0.insert_from(&self.slab, qp.address(), entry);
+        if Rcu::read(|rcu| self.get(qp, rcu).is_some_and(may_lag)) {
+            let _ = index
+                .lagging
+                .try_create_and_insert(qp.address(), (), GFP_KERNEL);
         }
     }
 
@@ -191,13 +193,17 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         Some(self.entry(address, rcu)?.qpn)
     }
 
+    fn mark_dead(entry: &Entry<W>) {
+        if !D::IS_FOREIGN {
+            *entry.is_alive.lock() = false;
+        }
+    }
+
     /// The driver is about to destroy the QP. Its watch stays, to count what that flushes.
     pub(crate) fn dying(&self, qp: Qp<'_, D>) {
-        Rcu::read(|rcu| {
-            if let Some(entry) = self.entry(qp.address(), rcu) {
-                *entry.is_alive.lock() = false;
-            }
-        });
+        if !D::IS_FOREIGN {
+            Rcu::read(|rcu| self.entry(qp.address(), rcu).map(Self::mark_dead));
+        }
     }
 
     /// The driver has destroyed the QP at this address, which is not reused until we return.
@@ -205,7 +211,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         let mut index = self.index.lock();
         Rcu::read(|rcu| {
             if let Some(entry) = self.entry(address, rcu) {
-                *entry.is_alive.lock() = false;
+                Self::mark_dead(entry);
                 index.lagging.remove(&address);
                 self.table.0.remove(address);
             }
@@ -219,7 +225,7 @@ impl<D: Driver, W: Watch> DeviceQps<D, W> {
         index.lagging = RBTree::new();
         Rcu::read(|rcu| {
             for (address, entry) in self.entries(rcu) {
-                *entry.is_alive.lock() = false;
+                Self::mark_dead(entry);
                 self.table.0.remove(address);
             }
         });

@@ -84,7 +84,7 @@ impl Backend for GenericBackend {
         Sight::Verbs
     }
 
-    fn track(&self, _: Qp<'_, Generic>, size: Option<QpSize>) -> Result<Tracking> {
+    fn track(&self, _: Qp<'_, Generic>, size: Option<QpSize>) -> impl PinInit<Tracking> {
         Tracking::new(size)
     }
 

@@ -20,7 +20,9 @@ impl Brand for Generic {}
 pub(crate) struct GenericBackend;
 
 /// What we track for one of its QPs.
+#[pin_data]
 pub(crate) struct Tracking {
+    #[pin]
     pub(super) settings: KeptSettings,
     /// The number of its state as we last heard of it, or one that no state has.
     state: Shared<u32>,
@@ -28,9 +30,9 @@ pub(crate) struct Tracking {
 
 impl Tracking {
     /// Starts with the size of a new QP, or with nothing.
-    pub(super) fn new(size: Option<QpSize>) -> Result<Self> {
-        Ok(Self {
-            settings: KeptSettings::new(size)?,
+    pub(super) fn new(size: Option<QpSize>) -> impl PinInit<Self> {
+        pin_init!(Self {
+            settings <- KeptSettings::new(size),
             state: Shared::new(size.map_or(u32::MAX, |_| QpState::Reset.number())),
         })
     }

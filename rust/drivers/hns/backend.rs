@@ -83,7 +83,7 @@ impl Backend for HnsBackend {
         Sight::Failures
     }
 
-    fn track(&self, _: Qp<'_, Hns>, size: Option<QpSize>) -> Result<Tracking> {
+    fn track(&self, _: Qp<'_, Hns>, size: Option<QpSize>) -> impl PinInit<Tracking> {
         Tracking::new(size)
     }
 

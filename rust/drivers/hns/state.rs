@@ -62,8 +62,10 @@ pub(crate) struct HnsBackend {
 }
 
 /// What we track for one hns QP.
+#[pin_data]
 pub(crate) struct Tracking {
     /// The driver keeps these only in the hardware.
+    #[pin]
     pub(super) settings: KeptSettings,
     /// Each is a position plus one, or 0. They outlive RESET, which is what sets them.
     fences: [Shared<u32>; 2],
@@ -75,9 +77,9 @@ pub(crate) struct Tracking {
 
 impl Tracking {
     /// Starts with the size of a new QP, or with nothing.
-    pub(super) fn new(size: Option<QpSize>) -> Result<Self> {
-        Ok(Self {
-            settings: KeptSettings::new(size)?,
+    pub(super) fn new(size: Option<QpSize>) -> impl PinInit<Self> {
+        pin_init!(Self {
+            settings <- KeptSettings::new(size),
             fences: Default::default(),
             is_asked_to_stop: Shared::default(),
             found_by_dump: Shared::default(),

@@ -100,7 +100,7 @@ impl Backend for Mlx5Backend {
         Sight::Failures
     }
 
-    fn track(&self, _: Qp<'_, Mlx5>, size: Option<QpSize>) -> Result<Tracking> {
+    fn track(&self, _: Qp<'_, Mlx5>, size: Option<QpSize>) -> impl PinInit<Tracking> {
         Tracking::new(size)
     }
 

@@ -41,17 +41,20 @@ pub(super) struct Learnt {
 }
 
 /// What we track for one mlx5 QP.
+#[pin_data]
 pub(crate) struct Tracking {
+    #[pin]
     pub(super) settings: KeptSettings,
-    pub(super) learnt: Pin<KBox<IrqLock<Learnt>>>,
+    #[pin]
+    pub(super) learnt: IrqLock<Learnt>,
 }
 
 impl Tracking {
     /// Starts with the size of a new QP, or with nothing.
-    pub(super) fn new(size: Option<QpSize>) -> Result<Self> {
-        Ok(Self {
-            settings: KeptSettings::new(size)?,
-            learnt: KBox::pin_init(new_irq_lock!(Learnt::default()), GFP_KERNEL)?,
+    pub(super) fn new(size: Option<QpSize>) -> impl PinInit<Self> {
+        pin_init!(Self {
+            settings <- KeptSettings::new(size),
+            learnt <- new_irq_lock!(Learnt::default()),
         })
     }
 }

@@ -62,8 +62,8 @@ impl Backend for RxeBackend {
         self.sight
     }
 
-    fn track(&self, qp: Qp<'_, Rxe>, _: Option<QpSize>) -> Result<Tracking> {
-        Ok(Tracking::new(RxeQp(qp), self.sight >= Sight::Packets))
+    fn track(&self, qp: Qp<'_, Rxe>, _: Option<QpSize>) -> impl PinInit<Tracking> {
+        Tracking::new(RxeQp(qp), self.sight >= Sight::Packets)
     }
 
     fn recall(qp: Qp<'_, Rxe>) -> Evidence<'static> {

@@ -5,6 +5,8 @@
 //! The requester, the responder and any CPU that receives a packet write here at once, and without
 //! a lock, so each field is an atomic of its own.
 
+use kernel::prelude::*;
+
 use super::{access::qp::RxeQp, round_trip::RoundTrip};
 use crate::base::{
     clock::{LastTime, Tick},
@@ -232,9 +234,9 @@ pub(crate) struct Tracking {
 
 impl Tracking {
     /// Takes over what rxe knows of a QP, and starts both clocks now.
-    pub(super) fn new(qp: RxeQp<'_>, sees_packets: bool) -> Self {
+    pub(super) fn new(qp: RxeQp<'_>, sees_packets: bool) -> impl Init<Self> + use<'_> {
         let (now, has_sent) = (Tick::now(), qp.has_been_ready_to_send());
-        Self {
+        init!(Self {
             requester: PsnMovement::new(now),
             responder: PsnMovement::new(now),
             unsent: OptionalPsn::new(has_sent.then(|| qp.next_psn())),
@@ -258,7 +260,7 @@ impl Tracking {
             seen_from_start: Shared::new(!has_sent),
             sees_packets,
             is_datagram: qp.0.transport().is_datagram(),
-        }
+        })
     }
 
     /// Forgets the connection, as RESET does.

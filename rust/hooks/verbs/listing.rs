@@ -2,94 +2,79 @@
 
 //! New PDs and MRs of a foreign driver. We know them by the core's ids, which they get only when
 //! the core adds them to its resource tracker.
+//!
+//! Every QP and CQ passes that function too, and a return probe would cost those as well.
 
-use crate::base::live::{read, Live};
-use crate::diag::verbs::Access;
+use crate::base::{
+    live::{read, Live},
+    rcu::Rcu,
+};
 use crate::ib::{
-    device::AnyDriver,
-    driver::pd_name,
+    device::{AnyDriver, Device},
     mr::Mrs,
-    pd::{Pd, Pds},
+    pd::Pds,
     restrack::{Kind, Listed},
 };
 use crate::probe::{
-    on_entry::Function,
-    on_return::{Arguments, End, ReturnProbe, Succeeded},
+    in_module::InModule,
+    on_entry::{Function, Hit, Probe},
 };
-use crate::sys;
-use crate::tables::{
-    attachment::{attachment_at, Attachment},
-    observer::{MrFacts, Observer, Verb},
-};
+use crate::sys::{self, rdma_restrack_entry};
+use crate::tables::attachment::{self, NewObject};
 
-/// The probe on the function that lists an object, whose argument is the object's entry.
-pub(crate) const fn probe<O: Observer>() -> ReturnProbe {
-    ReturnProbe {
-        function: Function::in_core("rdma_restrack_add"),
-        begin,
-        end: End::Returned(listed::<O>),
-    }
-}
-
-/// Notes the kind of the object.
+/// The object of an entry with its device, if it is a PD or an MR.
 ///
 /// # Safety
 ///
-/// The arguments must be those of such a call.
-unsafe fn begin([entry, ..]: Arguments) -> Option<u32> {
-    // SAFETY: The caller holds the entry.
-    let entry = unsafe { Live::new(entry as *const sys::rdma_restrack_entry) };
-    Some(read!(entry, type_)).filter(|kind| [Pds::TYPE, Mrs::TYPE].contains(kind))
-}
-
-type Found<'a, O, K> = (Listed<'a, K, <O as Observer>::Driver>, &'a Attachment<O>);
-
-/// The object of a call, if its device is `O`'s.
-///
-/// # Safety
-///
-/// It must be such a call, with the memo of [`begin`].
-unsafe fn object<'a, O: Observer, K: Kind>(call: Succeeded<'a>) -> Option<Found<'a, O, K>> {
-    let entry = (call.memo == K::TYPE).then_some(call.arguments[0] as *const _)?;
-    // SAFETY: The object is complete and of this kind, and its maker has given it to no one yet.
-    let device = unsafe { Listed::<K, AnyDriver>::from_entry(entry) }
-        .registered()
-        .device();
-    let attachment = attachment_at::<O>(device.address(), call.rcu)?;
-    // SAFETY: Likewise, and its device is `O`'s.
-    Some((unsafe { Listed::from_entry(entry) }, attachment))
-}
-
-/// # Safety
-///
-/// As for [`object`].
-unsafe fn listed<O: Observer>(call: Succeeded<'_>) {
-    // SAFETY: By the contract.
-    let (pd, mr) = unsafe { (object::<O, Pds>(call), object::<O, Mrs>(call)) };
-    if let Some((pd, attachment)) = pd {
-        let verb = Verb::AllocPd { pdn: pd.id() };
-        attachment
-            .observer
-            .verb_returned(pd.registered().device(), verb);
-    }
-    if let Some((listed, attachment)) = mr {
-        let mr = listed.object();
-        let settings = attachment.mrs.get(mr.address()).unwrap_or_default();
-        // A process's MR that came by no hook, like one of the device's memory, has unknown rights.
-        if let Some(access) = settings
-            .access
-            .or((!listed.is_user()).then_some(Access::NONE))
-        {
-            // SAFETY: Whoever has asked for the MR still holds its PD.
-            let pd = unsafe { Pd::<O::Driver>::nullable((*listed.as_ptr()).pd) };
-            let facts = MrFacts {
-                mrn: listed.id(),
-                pdn: pd.map_or(0, pd_name),
-                len: settings.len.unwrap_or(0),
-            };
-            attachment
-                .observer
-                .verb_returned(mr.device(), Verb::RegisterMr(facts, access));
+/// The entry must be that of a call of `rdma_restrack_add`, whose caller does not go on during `'a`.
+unsafe fn object_of<'a>(entry: *const rdma_restrack_entry) -> Option<(NewObject<'a>, Device<'a>)> {
+    // SAFETY: The object is complete and of its entry's kind, and its maker has given it to no one yet.
+    unsafe {
+        match read!(Live::new(entry), type_) {
+            Pds::TYPE => {
+                let pd = Listed::<Pds, AnyDriver>::from_entry(entry);
+                Some((NewObject::Pd(pd), pd.registered().device()))
+            }
+            Mrs::TYPE => {
+                let mr = Listed::<Mrs, AnyDriver>::from_entry(entry);
+                Some((NewObject::Mr(mr), mr.registered().device()))
+            }
+            _ => None,
         }
     }
+}
+
+/// The probe that sends a foreign driver's PDs and MRs to [`list`].
+pub(crate) enum Listing {}
+
+// SAFETY: The function has the type of `list`, and is called where it may sleep.
+unsafe impl Probe for Listing {
+    const FUNCTION: Function = Function::in_core("rdma_restrack_add");
+
+    unsafe fn handle(hit: Hit<'_>) {
+        // SAFETY: That is its argument.
+        let object = unsafe { object_of(hit.first as *const _) };
+        let attachment = object.and_then(|(_, device)| attachment::find(device, hit.rcu));
+        if attachment.is_some_and(|it| it.is_foreign()) && !hit.is_our_own() {
+            // SAFETY: It has the function's type, and stays until the probe is gone and drained.
+            unsafe { hit.divert(list as *const () as usize) };
+        }
+    }
+}
+
+/// # Safety
+///
+/// It must be given a call of `rdma_restrack_add`.
+unsafe extern "C" fn list(entry: *mut rdma_restrack_entry) {
+    let _in_module = InModule::enter();
+    // SAFETY: This is the call that the core meant to make.
+    unsafe { sys::rdma_restrack_add(entry) };
+    Rcu::read(|rcu| {
+        // SAFETY: The caller is still waiting, and the attachment is that of the object's device.
+        unsafe {
+            let (object, device) = object_of(entry)?;
+            attachment::find(device, rcu)?.listed(object);
+        }
+        Some(())
+    });
 }

@@ -3,11 +3,11 @@
 //! The verbs that make, change and destroy objects, and those that are refused.
 //!
 //! [`list`] wraps the driver's ops, where a hook sees the arguments and the result and may sleep.
-//! Return probes catch what the core or uverbs refuses before it calls the driver. If nested calls
+//! Return probes and detours catch what the core or uverbs refuses before it calls the driver. If nested calls
 //! fail, only the innermost is reported.
 
 #[cfg(CONFIG_CGROUP_RDMA)]
-mod cgroup;
+pub(crate) mod cgroup;
 pub(crate) mod cq_errors;
 pub(crate) mod list;
 pub(crate) mod listing;
@@ -16,4 +16,5 @@ mod pd;
 mod qp;
 mod queues;
 pub(crate) mod refused_modify;
+pub(crate) mod refused_qps;
 pub(crate) mod refused_requests;

@@ -44,14 +44,14 @@ macro_rules! handler {
 /// # Safety
 ///
 /// The uobject must be locked and have a `T` for the lifetime of the result.
-unsafe fn object_of<'a, T>(uobject: usize) -> Live<'a, T> {
+pub(super) unsafe fn object_of<'a, T>(uobject: usize) -> Live<'a, T> {
     // SAFETY: By the contract.
     unsafe { Live::new(read!(Live::new(uobject as *const sys::ib_uobject), object).cast()) }
 }
 
 /// When a file is closed, uverbs tries its objects over and over until all are gone. Those tries are
 /// no faults, so only a destruction that the process has asked for is followed.
-fn is_asked_for([_, why, _]: Arguments) -> Option<u32> {
+pub(super) fn is_asked_for([_, why, _]: Arguments) -> Option<u32> {
     (why as u32 == sys::RDMA_REMOVE_DESTROY).then_some(0)
 }
 
@@ -63,33 +63,15 @@ macro_rules! destructor {
             // SAFETY: It is a call of that function. It has failed, so the uobject still has its
             // object, which is of that type, and the caller has locked both.
             ..ReturnProbe::new(function($name), |call| unsafe {
-                let [uobject, _, request] = call.arguments;
-                let object = object_of::<sys::$object>(uobject);
-                explain(call, request, VerbName::$verb, |case| {
-                    let refusal = &mut case.refusal;
-                    refusal.name_object(id_of(part!(object, res)));
-                    refusal.check_unused(read!(object, usecnt.counter).unsigned_abs());
-                    Some(())
-                })
+                let object = object_of::<sys::$object>(call.arguments[0]);
+                let users = read!(object, usecnt.counter);
+                explain_busy(call, VerbName::$verb, part!(object, res), users)
             })
         }
     };
 }
 
-/// Follows the end of a QP only if the core will refuse it, which spares the rest a return probe.
-/// A driver's refusal is seen by its hook.
-///
-/// # Safety
-///
-/// The arguments must be those of a call of `uverbs_free_qp`.
-unsafe fn is_busy_qp(arguments @ [uobject, ..]: Arguments) -> Option<u32> {
-    // SAFETY: uverbs makes the call only for a uobject that it has locked and that has its QP.
-    let qp = unsafe { object_of::<sys::ib_qp>(uobject) };
-    // A multicast group and a flow both count as users.
-    is_asked_for(arguments).filter(|_| read!(qp, usecnt.counter) != 0)
-}
-
-/// The probes on uverbs' handlers and destructors, and on its charge to the cgroup.
+/// The probes on uverbs' handlers and destructors.
 #[rustfmt::skip]
 pub(crate) static PROBES: &[ReturnProbe] = &[
     handler!("ib_uverbs_reg_mr", RegisterMr, |case| case.register()),
@@ -97,7 +79,6 @@ pub(crate) static PROBES: &[ReturnProbe] = &[
     handler!("ib_uverbs_rereg_mr", ReregisterMr, |case| case.reregister()),
     handler!("ib_uverbs_create_qp", CreateQp, |_| None),
     handler!("ib_uverbs_ex_create_qp", CreateQp, |_| None),
-    handler!("ib_uverbs_handler_UVERBS_METHOD_QP_CREATE", CreateQp, |_| None),
     handler!("ib_uverbs_modify_qp", ModifyQp, |case| case.modify_qp()),
     handler!("ib_uverbs_ex_modify_qp", ModifyQp, |case| case.modify_qp()),
     handler!("ib_uverbs_create_cq", CreateCq, |case| case.create_cq()),
@@ -108,19 +89,37 @@ pub(crate) static PROBES: &[ReturnProbe] = &[
     handler!("ib_uverbs_handler_UVERBS_METHOD_SRQ_CREATE", CreateSrq, |_| None),
     handler!("ib_uverbs_create_ah", CreateAh, |case| case.create_ah()),
     destructor!("uverbs_free_pd", DeallocPd, ib_pd),
-    ReturnProbe { begin: is_busy_qp, ..destructor!("uverbs_free_qp", DestroyQp, ib_qp) },
     destructor!("uverbs_free_cq", DestroyCq, ib_cq),
     destructor!("uverbs_free_srq", DestroySrq, ib_srq),
-    #[cfg(CONFIG_CGROUP_RDMA)]
-    super::cgroup::PROBE,
 ];
+
+/// Reports that an object with this entry and so many users was not destroyed.
+///
+/// # Safety
+///
+/// The third argument of the call must be the request that it was serving.
+pub(super) unsafe fn explain_busy(
+    call: Failed<'_>,
+    verb: VerbName,
+    entry: Live<'_, sys::rdma_restrack_entry>,
+    users: i32,
+) {
+    // SAFETY: By the contract.
+    unsafe {
+        explain(call, call.arguments[2], verb, |case| {
+            case.refusal.name_object(id_of(entry));
+            case.refusal.check_unused(users.unsigned_abs());
+            Some(())
+        });
+    }
+}
 
 /// Reports the refusal, with whatever reason `check` can find.
 ///
 /// # Safety
 ///
 /// `request` must be the address of the request that the failed call was serving.
-unsafe fn explain(
+pub(super) unsafe fn explain(
     call: Failed<'_>,
     request: usize,
     verb: VerbName,

@@ -13,6 +13,7 @@ use kernel::prelude::*;
 use self::{dump::Dumping, owners::FillingOwner};
 use super::admin_check::Answered;
 use crate::base::shared::Shared;
+use crate::hooks::verbs::listing::Listing;
 use crate::ib::{cm_id::CmIds, context::Contexts, cq::Cqs, mr::Mrs, pd::Pds, qp::Qps, srq::Srqs};
 use crate::probe::{
     error::AttachError,
@@ -22,14 +23,24 @@ use crate::probe::{
 };
 use crate::sys;
 
-probe_list! {
-    /// Every probe that may divert a call.
-    struct Detours(
-        FillingOwner<Pds>, FillingOwner<Contexts>,
-        Dumping<Qps>, Dumping<Mrs>, Dumping<Cqs>, Dumping<Srqs>, Dumping<Pds>, Dumping<Contexts>,
-        Dumping<CmIds>,
-    );
+/// Defines the list of every probe that may divert a call. They share one `ftrace_ops`, since
+/// removing each takes two grace periods.
+macro_rules! detours {
+    ($($more:ty)?) => {
+        probe_list! {
+            struct Detours(
+                Listing, $($more,)?
+                FillingOwner<Pds>, FillingOwner<Contexts>,
+                Dumping<Qps>, Dumping<Mrs>, Dumping<Cqs>, Dumping<Srqs>, Dumping<Pds>,
+                Dumping<Contexts>, Dumping<CmIds>,
+            );
+        }
+    };
 }
+#[cfg(CONFIG_CGROUP_RDMA)]
+detours!(crate::hooks::verbs::cgroup::Charging);
+#[cfg(not(CONFIG_CGROUP_RDMA))]
+detours!();
 
 /// A `res_fill_func_t`, which takes (message, has_cap_net_admin, entry, port).
 type FillFunction =
@@ -59,13 +70,8 @@ fn find_fill_functions() -> Result<(), AttachError> {
         row::<Contexts>(),
         row::<CmIds>(),
     ];
-    let addresses = symbols::locate(&rows.map(|(_, function)| function))?;
-    for ((kind, function), address) in rows.into_iter().zip(addresses) {
-        // SAFETY: The address is in the core's text, with that function's padding before it.
-        let start = unsafe { sys::rdma_dfx_function_start(address) };
-        if start == 0 {
-            return Err(AttachError::NoFunction(function.name, ENOEXEC));
-        }
+    let starts = symbols::starts(&rows.map(|(_, function)| function))?;
+    for ((kind, _), start) in rows.into_iter().zip(starts) {
         FILL_FUNCTIONS.get(kind).inspect(|it| it.set(start as u64));
     }
     Ok(())
@@ -82,7 +88,8 @@ pub(crate) unsafe fn set() -> Result<Option<ProbeGroup>, AttachError> {
     match unsafe { ProbeChoice::diverting::<Detours>().set() } {
         Err(AttachError::Ftrace(error)) if error == EBUSY => {
             pr_warn!(
-                "no PD or ctx attributes: ftrace will not divert nldev, as under a live patch\n"
+                "no PD or ctx attributes, faults of the rdma cgroup, or events of other drivers' \
+                 new PDs and MRs: ftrace will not divert the core, as under a live patch\n"
             );
             Ok(None)
         }
