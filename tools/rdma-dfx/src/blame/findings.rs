@@ -26,14 +26,14 @@ use crate::rules::{
 };
 
 /// What the chains of one finding have in common.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Likeness<'a> {
     Root(Root<'a>),
     /// The kind, the cause and the detail of their last symptoms, and their weight.
     Words([Option<&'a str>; 3], Scope<'a>, Weight),
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Scope<'a> {
     /// The answer lies with a host of which nothing is known.
     Peer(Option<Ipv6Addr>),
@@ -83,7 +83,7 @@ impl<'a> Finding<'a> {
     fn new(blame: &Blame<'a, '_>, endings: &Endings<'a>, mut members: Vec<usize>) -> Option<Self> {
         let found = blame.found;
         let is_bystander = |&index: &usize| found[index].role == Role::Bystander;
-        let steps = |index: usize| endings.get(index).map(|ending| ending.steps);
+        let steps = |index: usize| endings.get(index).map_or(0, |it| it.steps);
         // Those that wait for a stopped process say all that its own QPs would.
         if !members.iter().all(is_bystander) {
             members.retain(|member| !is_bystander(member));
@@ -106,7 +106,9 @@ impl<'a> Finding<'a> {
         let root = endings.get(lead)?.root;
         let symptoms = members.iter().map(|&index| &found[index]);
         let owners = symptoms.clone().map(|symptom| symptom.object.process());
+        let mut previous = None;
         let victims: HashSet<_> = owners
+            .filter(|&it| previous.replace(it) != Some(it))
             .filter(|&it| it.owner.pid.is_some() && Some(it) != root.culprit())
             .collect();
         let is_over = symptoms.clone().all(|symptom| symptom.is_over);
@@ -117,10 +119,7 @@ impl<'a> Finding<'a> {
                 Root::Gone(_, Some(signal)) if is_over && is_orderly(signal) => Weight::Remark,
                 _ => symptoms.map(|symptom| symptom.weight).max()?,
             },
-            leads: members
-                .iter()
-                .filter(|&&index| steps(index) == Some(0))
-                .count(),
+            leads: members.iter().filter(|&&index| steps(index) == 0).count(),
             members,
             victims: victims.len(),
             is_over,
@@ -206,9 +205,15 @@ pub(super) fn fold<'a>(
             || holds_up_wanted(symptom);
     }
     let mut groups: HashMap<Likeness<'a>, Vec<_>> = HashMap::new();
-    for (index, ending) in endings.iter() {
-        let likeness = likeness(blame, ending, weights[ending.last]);
-        groups.entry(likeness).or_default().push(index);
+    let likeness = |ending: Ending<'a>| likeness(blame, ending, weights[ending.last]);
+    let mut chains = (endings.iter().map(|(index, it)| (index, likeness(it)))).peekable();
+    // Neighbours mostly end alike, and comparing is cheaper than hashing.
+    while let Some((index, likeness)) = chains.next() {
+        let members = groups.entry(likeness).or_default();
+        members.push(index);
+        while let Some((index, _)) = chains.next_if(|(_, next)| *next == likeness) {
+            members.push(index);
+        }
     }
     let findings = groups.into_iter().filter_map(|(likeness, mut members)| {
         let counts = |&index: &usize| endings.get(index).is_some_and(|it| is_involved[it.last]);

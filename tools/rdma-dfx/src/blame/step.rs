@@ -149,9 +149,10 @@ impl<'a, 'f> Blame<'a, 'f> {
                 .or_insert(i64::MIN);
             *last_ms = fault.seen_ms.max(*last_ms);
         }
+        let mut all: HashMap<Process<'a>, Excuses> = HashMap::new();
         for (index, symptom) in symptoms {
             let process = symptom.object.process();
-            let mut excuses = self.excuses.get(&process).copied().unwrap_or_default();
+            let excuses = all.entry(process).or_default();
             let first = |known: Option<usize>| {
                 known
                     .into_iter()
@@ -163,8 +164,8 @@ impl<'a, 'f> Blame<'a, 'f> {
             } else if is_fault(symptom) && symptom.seen_ms + RELATED_MS >= last_fault_ms[&process] {
                 excuses.fault = first(excuses.fault);
             }
-            self.excuses.insert(process, excuses);
         }
+        self.excuses = all;
     }
 
     /// A symptom whose peer cannot answer comes first, and then the oldest.

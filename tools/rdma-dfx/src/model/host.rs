@@ -163,8 +163,7 @@ impl Host {
     /// Gives each object its process as its owner.
     ///
     /// The core names the thread that has made an object, and nobody once that has ended. The
-    /// object's context then leads to the process. Nothing changes a QP afterwards, so this ends by
-    /// [sharing](Device::share) what they have in common.
+    /// object's context then leads to the process.
     pub fn name_owners(&mut self) {
         for device in &mut self.devices.items {
             let mut by_context = BTreeMap::new();
@@ -180,8 +179,12 @@ impl Host {
                 let context = common.context.filter(|_| common.owner.pid.is_none());
                 by_context.get(&context?).cloned()
             });
-            device.share();
         }
+    }
+
+    /// Keeps only one copy of what its QPs have in common.
+    pub fn share(&mut self) {
+        self.devices.items.iter_mut().for_each(Device::share);
     }
 
     /// The process that a user means by this number. `rdma` shows the id of a thread as the pid.

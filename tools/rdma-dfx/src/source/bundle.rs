@@ -310,5 +310,6 @@ pub fn read(members: &mut Members, digested: BTreeMap<String, Result<Dump>>) -> 
         None,
         Gap::NotInInput,
     );
+    host.share();
     Ok(host)
 }

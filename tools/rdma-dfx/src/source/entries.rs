@@ -49,6 +49,7 @@ pub struct Entry<T: Listed> {
 
 impl<T: Listed> Entry<T> {
     /// The object that it describes.
+    #[inline]
     pub fn into_object(self) -> T {
         T::new(self.fields, self.common)
     }
@@ -96,7 +97,7 @@ impl Listed for Qp {
     }
 
     fn new(fields: QpFields, common: Common) -> Self {
-        fields.into_qp(common)
+        fields.to_qp(common)
     }
 
     fn list(device: &mut Device) -> &mut List<Self> {

@@ -343,7 +343,7 @@ impl QpFields {
         }
     }
 
-    pub(super) fn into_qp(self, common: Common) -> Qp {
+    pub(super) fn to_qp(&self, common: Common) -> Qp {
         let own = &self.own;
         Qp {
             qpn: self.qpn.unwrap_or(0),

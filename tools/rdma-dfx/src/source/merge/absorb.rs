@@ -20,7 +20,8 @@ pub(super) fn all(mut readings: Vec<Host>) -> Option<Host> {
     }
     let histories = readings.iter_mut().map(|host| mem::take(&mut host.history));
     let history = histories_of(histories.collect());
-    let host = readings.into_iter().reduce(host_of)?;
+    let mut host = readings.into_iter().reduce(host_of)?;
+    host.share();
     Some(Host { history, ..host })
 }
 

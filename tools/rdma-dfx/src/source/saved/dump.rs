@@ -52,5 +52,6 @@ impl Dump {
             host.devices.items.push(device);
         }
         host.name_owners();
+        host.share();
     }
 }
