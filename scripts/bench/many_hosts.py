@@ -3,7 +3,7 @@
 """many_hosts.py DIR [COUNT...]: prints the seconds and the MiB that `why` takes for so many hosts.
 
 Each host is a copy of a bundle in DIR, with a name and addresses of its own. Its QPs are connected
-to those of the host beside it. `gzip -dc` of the same files is timed beside it.
+to those of the host beside it. `gzip -dc` of a hundred files is timed beside it.
 """
 
 import io
@@ -55,7 +55,8 @@ def measure(paths: list[Path], state: str) -> None:
         sys.exit(f"why did not say '{expected}': {output[:500]}")
     print(state, f"seconds_{len(paths)}", seconds)
     print(state, f"mib_{len(paths)}", mib)
-    print(state, f"gzip_{len(paths)}", timed(["gzip", "-dc", *paths], subprocess.DEVNULL)[1])
+    if len(paths) == 100:
+        print(state, "gzip_100", timed(["gzip", "-dc", *paths], subprocess.DEVNULL)[1])
 
 
 def main() -> None:

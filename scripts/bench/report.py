@@ -167,7 +167,8 @@ def print_tool(results: Results) -> None:
     print_table(["millions", "10,000 QPs", "over rdma_link"], rows)
     rows = [[name, f"{results.over_rdma(name, 'tool_stock'):.2f}x"] for name in STOCK_TOOL]
     print_table(["no module", "over rdma_link"], rows)
-    columns = [(figure, count) for figure in ("seconds", "gzip", "mib") for count in (100, 1000)]
+    columns = [(figure, count) for figure in ("seconds", "mib") for count in (100, 1000)]
+    columns.append(("gzip", 100))
     rows = [[state, *(f"{results.hosts(*it, state):.1f}" for it in columns)] for state in STATES]
     print_table(["why", *(f"{figure}, {count} hosts" for figure, count in columns)], rows)
 

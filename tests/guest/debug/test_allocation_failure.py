@@ -15,7 +15,7 @@ from harness import links, module, rdma, trace
 from harness.shell import attempt, run
 
 FAILSLAB = Path("/sys/kernel/debug/failslab")
-# Every allocation that Rust makes goes through this, and hardly any of C's.
+# Every allocation that Rust makes goes through this, but for a QP's watch, and hardly any of C's.
 RUST = "krealloc_node_align_noprof"
 STATS_TABLE = "rdma_alloc_hw_stats_struct"
 # kmemleak's record of an allocation is another one, beneath it.
@@ -123,22 +123,41 @@ def test_creating_objects(device):
         with failing_here(nth):
             endpoint = device.endpoint()
         cqs = device.resources("cq")[-2:]
-        watched = ["tx_pkts" in endpoint.attributes(), *("overflows" in cq for cq in cqs)]
+        watched = ["overflows" in cq for cq in cqs]
         watched.append(counted_cq_kib() - before == sum(cq["cq_buf_sz"] for cq in cqs))
         assert watched.count(False) == has_failed()
         endpoint.connect(endpoint).transfer()
         assert endpoint.attributes()["tx_pkts"] == 2  # The send, and its ACK.
 
 
-def test_a_qp_that_never_gets_a_ledger(device):
+@contextlib.contextmanager
+def without_watches():
+    """Every allocation from the module's own caches fails."""
+    (switch,) = Path("/sys/kernel/slab").glob("rdma_dfx_*/failslab")
+    switch.write_text("1")
     aim_beneath(RUST)
-    set_failslab({"times": -1, "probability": 100})
+    anywhere = {"require-start": 0, "require-end": 2**64 - 1}
+    set_failslab({**anywhere, "cache-filter": "Y", "times": -1, "probability": 100})
     try:
+        yield
+    finally:
+        set_failslab({"probability": 0, "cache-filter": "N"})
+        switch.write_text("0")
+
+
+def test_a_qp_that_gets_its_watch_late(device):
+    with without_watches():
+        endpoint = device.endpoint()
+        assert "tx_pkts" not in endpoint.attributes()
+    endpoint.connect(endpoint).transfer()
+    assert endpoint.attributes()["tx_pkts"] == 2  # The send, and its ACK.
+
+
+def test_a_qp_that_never_gets_a_watch(device):
+    with without_watches():
         sender, _ = device.pair()
         sender.transfer()
         shown = sender.attributes()
-    finally:
-        set_failslab({"probability": 0})
     assert shown["sq_pi"] == 1
     assert not {"tx_pkts", "sq_wait", "err_cause", "watched_ms"} & set(shown)
 

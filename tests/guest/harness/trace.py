@@ -46,6 +46,19 @@ def hooked_functions(owner):
 
 
 @contextlib.contextmanager
+def calls_of(*functions):
+    """Yields a function that returns those of these kernel functions that have been called so far."""
+    instance = TRACEFS / "instances/calls"
+    instance.mkdir()
+    try:
+        (instance / "set_ftrace_filter").write_text("\n".join(functions) + "\n")
+        (instance / "current_tracer").write_text("function")
+        yield lambda: set(re.findall(r": (\S+) <-", (instance / "trace").read_text()))
+    finally:
+        instance.rmdir()
+
+
+@contextlib.contextmanager
 def tracing(*names):
     """Enables the named events through tracefs, which is seconds quicker than trace-cmd.
 

@@ -6,12 +6,12 @@ import os
 import pytest
 from pyverbs import enums as e
 
-from harness import guest, history, mlx5, module, other_build, rdma, reference, stock, tool
+from harness import guest, history, mlx5, module, other_build, rdma, reference, stock, tool, trace
 from harness.job import killed_after
 from harness.mishaps import MISHAPS
 from harness.scene import wait_failed
 from harness.shell import run
-from harness.verbs import SEND, UD, WRITE, Device, poll
+from harness.verbs import READ, SEND, UD, WRITE, Device, poll
 from harness.wait import wait_for, wait_until
 from mlx5 import scenes
 
@@ -145,6 +145,20 @@ def test_traffic_costs_no_command(devices):
     before = mlx5.commands()
     requester.transfer(SEND, 20)
     assert mlx5.commands() == before
+
+
+def test_traffic_runs_none_of_the_modules_code(devices):
+    """That is reached only from the functions that it hooks, and through a system call of uverbs."""
+    requester, _ = scenes.pair(devices)
+    hooked = trace.hooked_functions(r"\w+")
+    assert {"mlx5_core_qp_query", "rdma_restrack_add"} <= hooked
+    with trace.calls_of(*hooked, "ib_uverbs_ioctl", "ib_uverbs_write") as calls:
+        for opcode in SEND, WRITE, READ:
+            requester.send_cq.req_notify()
+            requester.transfer(opcode, 10)
+        assert calls() == set()
+        requester.state()
+        assert {"mlx5_core_qp_query", "ib_uverbs_ioctl"} <= calls()
 
 
 def test_why_names_stuck_sends(devices):

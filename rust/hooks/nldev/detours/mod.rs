@@ -4,6 +4,8 @@
 //!
 //! A probe sends the call to a function of ours, which may sleep, as a live patch does. Nothing of
 //! ours is left in a socket, so a dump that pauses does not pin the module.
+//!
+//! The core's other two detours are set with these.
 
 mod dump;
 mod owners;

@@ -204,3 +204,31 @@ fn a_damaged_container_is_refused() {
         why(broken).is_refusal("file", cause);
     }
 }
+
+#[test]
+fn a_dump_with_the_name_of_a_bundles_member_counts() {
+    for name in ["qp-1.json", "rdma-dfx/mr-2.json"] {
+        let archive = gzip(&tar(&[(name, sample("rdma-j-dd"))]));
+        assert_eq!(why(archive).findings(), [STUCK, FAILED], "{name}");
+    }
+}
+
+#[test]
+fn a_bundle_takes_less_memory_than_one_of_its_members() {
+    const COPIES: usize = 20_000;
+    const CAP: usize = 20 << 20;
+
+    let mut members = bundle(1);
+    for (_, bytes) in members.iter_mut().filter(|(name, _)| name.contains("/qp-")) {
+        let list = String::from_utf8(bytes.clone()).unwrap();
+        let stuck = list.lines().find(|line| line.contains(r#""lqpn":18,"#));
+        let copy = |qpn| stuck.unwrap().replacen(":18,", &format!(":{qpn},"), 1);
+        let copies: String = (100..).take(COPIES).map(copy).collect();
+        *bytes = format!("[{copies}{}", &list[1..]).into();
+        assert!(bytes.len() > CAP);
+    }
+    let script = format!("ulimit -d {}; $0 why --json file", CAP >> 10);
+    let desk = Desk::new().with("file", zstd::encode_all(&tar(&members)[..], 1).unwrap());
+    let usual = why(tar(&bundle(1))).hosts().len();
+    assert_eq!(desk.shell(&script).hosts().len(), usual + COPIES);
+}

@@ -21,7 +21,7 @@ pub(super) enum Content {
     NoFile,
 }
 
-/// The members of one folder, by their names. Only a bundle has digested ones.
+/// The members of one folder, by their names.
 pub(super) struct Folder<D> {
     pub(super) path: PathBuf,
     pub(super) files: BTreeMap<String, Content>,
@@ -65,12 +65,17 @@ impl<D> Folders<D> {
         (&mut self.all[*index], name.into())
     }
 
+    /// Whether a file was digested that has only the name of a bundle's member.
+    pub(super) fn has_stray_digest(&self) -> bool {
+        (self.all.iter()).any(|folder| !folder.is_bundle && !folder.digested.is_empty())
+    }
+
     pub(super) fn add(&mut self, path: &Path, content: Content) {
         let (folder, name) = self.place(path);
         folder.files.insert(name, content);
     }
 
-    /// Adds a member as it is unpacked. The tool puts a bundle's manifest first.
+    /// Adds a member as it is unpacked, when it is not yet known whether its folder is a bundle.
     pub(super) fn unpack(
         &mut self,
         path: &Path,
@@ -78,7 +83,7 @@ impl<D> Folders<D> {
         digest: Digest<D>,
     ) -> io::Result<()> {
         let (folder, name) = self.place(path);
-        if let Some(digested) = folder.is_bundle.then(|| digest(&name, file)).flatten() {
+        if let Some(digested) = digest(&name, file) {
             folder.digested.insert(name, digested);
             return Ok(());
         }

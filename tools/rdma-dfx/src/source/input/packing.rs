@@ -23,6 +23,7 @@ pub enum Inside {
 }
 
 /// How many more bytes one file may unpack to, in all its layers together.
+#[derive(Clone)]
 pub struct Room(u64);
 
 impl Room {

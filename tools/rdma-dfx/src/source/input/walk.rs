@@ -115,6 +115,19 @@ impl<'a, T: Send, D: Send> Walk<'a, T, D> {
         Ok(())
     }
 
+    /// Takes off one layer of packing, if there is one, and gives the folders of an archive.
+    fn unpack(&mut self, bytes: &[u8], digest: Digest<D>) -> (Option<Result<Inside>>, Folders<D>) {
+        let mut folders = Folders::new();
+        let inside = self.room.unpack(bytes, &mut |member, file| match file {
+            Some(file) => folders.unpack(&member, file, digest),
+            None => {
+                folders.add(&member, Content::NoFile);
+                Ok(())
+            }
+        });
+        (inside, folders)
+    }
+
     fn file(&mut self, path: &Path, content: Content, depth: usize) -> Result<()> {
         out_of_memory::blame(path.to_string_lossy().escape_debug());
         ensure!(
@@ -122,14 +135,12 @@ impl<'a, T: Send, D: Send> Walk<'a, T, D> {
             "it is packed more than {DEEPEST} times over, which is the limit"
         );
         let bytes = self.load(content)?;
-        let (digest, mut folders) = (self.digest, Folders::new());
-        let inside = self.room.unpack(&bytes, &mut |member, file| match file {
-            Some(file) => folders.unpack(&member, file, digest),
-            None => {
-                folders.add(&member, Content::NoFile);
-                Ok(())
-            }
-        });
+        let room = self.room.clone();
+        let (mut inside, mut folders) = self.unpack(&bytes, self.digest);
+        if matches!(inside, Some(Ok(_))) && folders.has_stray_digest() {
+            self.room = room;
+            (inside, folders) = self.unpack(&bytes, |_, _| None);
+        }
         let Some(inside) = inside else {
             return self.count(path, File::Plain(bytes));
         };
