@@ -31,11 +31,12 @@ def test_200_load_cycles_lose_no_completion_and_corrupt_no_payload(bare):
 
 
 def allocations():
-    """The objects in kmalloc's caches, where all of our memory is."""
-    for cache in Path("/sys/kernel/slab").glob("kmalloc-[0-9]*"):
-        (cache / "shrink").write_text("1")
+    """The objects in kmalloc's caches and the module's own, where all of our memory is."""
+    for pattern in "kmalloc-[0-9]*", "rdma_dfx_*":
+        for cache in Path("/sys/kernel/slab").glob(pattern):
+            (cache / "shrink").write_text("1")
     rows = (line.split() for line in Path("/proc/slabinfo").read_text().splitlines())
-    return sum(int(row[1]) for row in rows if row[0].startswith("kmalloc-"))
+    return sum(int(row[1]) for row in rows if row[0].startswith(("kmalloc-", "rdma_dfx_")))
 
 
 def make_qps(device, cq, count):

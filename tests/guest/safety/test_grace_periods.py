@@ -17,7 +17,8 @@ from harness.wait import wait_until
 
 # The third flag tells a task from an interrupt that came upon it.
 RECORD = re.compile(r"-(\d+) +\[(\d+)\] ..(.)\S* +[\d.]+: (.*)\n((?: => .*\n)*)")
-EVENT = re.compile(r"(kmalloc|kfree): .*\bptr=([0-9a-f]+)")
+ALLOCATORS = "kmalloc", "kmem_cache_alloc"
+EVENT = re.compile(r"(kmalloc|kmem_cache_alloc|kfree): .*\bptr=([0-9a-f]+)")
 RCU_CALLBACKS = re.compile(r"=> (rcu_do_batch|rcu_core)\b")
 
 
@@ -60,7 +61,8 @@ def memory_calls(condition, *functions):
 
         def stop_and_read():
             # Reading allocates too.
-            (instance / "events/kmem/kmalloc/enable").write_text("0")
+            for function in ALLOCATORS:
+                (instance / "events/kmem" / function / "enable").write_text("0")
             return parse((instance / "trace").read_text())
 
         yield stop_and_read
@@ -74,14 +76,14 @@ def kept(calls):
     return {
         address
         for address, call in last.items()
-        if call.function == "kmalloc" and call.is_the_modules()
+        if call.function in ALLOCATORS and call.is_the_modules()
     }
 
 
 @pytest.mark.parametrize("kind", ["qp", "cq"])
 def test_state_is_freed_by_an_rcu_callback(device, kind):
     cq, mr = device.cq(), device.mr()
-    with memory_calls(f"common_pid == {os.getpid()}", "kmalloc", "kfree") as calls:
+    with memory_calls(f"common_pid == {os.getpid()}", *ALLOCATORS, "kfree") as calls:
         made = device.endpoint(send_cq=cq, recv_cq=cq, mr=mr).qp if kind == "qp" else device.cq()
         addresses = kept(calls())
     assert addresses, f"the module kept nothing for a new {kind}"
