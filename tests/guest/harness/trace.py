@@ -47,7 +47,7 @@ def hooked_functions(owner):
 
 @contextlib.contextmanager
 def calls_of(*functions):
-    """Yields a function that returns those of these kernel functions that have been called so far."""
+    """Yields a function that returns those of these kernel functions that were called so far."""
     instance = TRACEFS / "instances/calls"
     instance.mkdir()
     try:

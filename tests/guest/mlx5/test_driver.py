@@ -148,7 +148,7 @@ def test_traffic_costs_no_command(devices):
 
 
 def test_traffic_runs_none_of_the_modules_code(devices):
-    """That is reached only from the functions that it hooks, and through a system call of uverbs."""
+    """That is reached only from the functions that it hooks, and by a system call of uverbs."""
     requester, _ = scenes.pair(devices)
     hooked = trace.hooked_functions(r"\w+")
     assert {"mlx5_core_qp_query", "rdma_restrack_add"} <= hooked

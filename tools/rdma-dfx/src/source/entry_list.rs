@@ -174,7 +174,7 @@ pub fn read<T: FromFields>(
 mod tests {
     use super::*;
 
-    #[derive(Default)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq)]
     struct Numbered(u32, usize);
 
     impl FromFields for Numbered {
@@ -188,10 +188,10 @@ mod tests {
         }
     }
 
-    fn entries(mut bytes: &[u8]) -> Result<Vec<(u32, usize)>> {
+    fn entries(mut bytes: &[u8]) -> Result<Vec<Numbered>> {
         let mut all = Vec::new();
-        read(&mut bytes, |Numbered(number, len)| {
-            all.push((number, len));
+        read(&mut bytes, |entry| {
+            all.push(entry);
             Ok(())
         })?;
         Ok(all)
@@ -202,7 +202,7 @@ mod tests {
         let entry = r#"{"n": 70000, "a": [-1.5e3, true, null], "t": "名\u540d]"}"#;
         for shift in 0..=entry.len() {
             let text = format!("[{}{entry},{entry}]", " ".repeat(PIECE - 1 - shift));
-            assert_eq!(entries(text.as_bytes()).unwrap(), [(70000, 7); 2]);
+            assert_eq!(entries(text.as_bytes()).unwrap(), [Numbered(70000, 7); 2]);
         }
     }
 
@@ -210,13 +210,14 @@ mod tests {
     fn an_entry_may_be_longer_than_a_piece_and_in_utf_16() {
         let text = format!("\u{feff}[\r\n{{\"t\": \"{}\"}}]", "x".repeat(3 * PIECE));
         let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
-        assert_eq!(entries(&bytes).unwrap(), [(0, 3 * PIECE)]);
+        assert_eq!(entries(&bytes).unwrap(), [Numbered(0, 3 * PIECE)]);
     }
 
     #[test]
     fn a_list_that_is_cut_anywhere_is_refused() {
         let text = r#"[{"n": 1}, {"n": 2}]"#;
-        assert_eq!(entries(text.as_bytes()).unwrap(), [(1, 0), (2, 0)]);
+        let whole = entries(text.as_bytes()).unwrap();
+        assert_eq!(whole, [Numbered(1, 0), Numbered(2, 0)]);
         for len in 0..text.len() {
             let error = entries(&text.as_bytes()[..len]).unwrap_err();
             assert!(error.to_string().contains("cut short"), "{len}: {error}");
