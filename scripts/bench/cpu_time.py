@@ -1,6 +1,8 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0
-"""cpu_time.py COMMAND...: after a run to warm up, prints the CPU nanoseconds of five more.
+"""cpu_time.py [--once] COMMAND...: after a run to warm up, prints the CPU nanoseconds of five more.
+
+With --once it prints those of a single run.
 
 Elapsed time would not do. A program opens files of the host's as it starts, and the guest's
 clock leaps ahead while it waits for them.
@@ -26,5 +28,8 @@ def nanoseconds(command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    _warm_up, *samples = (nanoseconds(sys.argv[1:]) for _ in range(6))
-    print(*samples, sep="\n")
+    if sys.argv[1] == "--once":
+        print(nanoseconds(sys.argv[2:]))
+    else:
+        _warm_up, *samples = (nanoseconds(sys.argv[1:]) for _ in range(6))
+        print(*samples, sep="\n")

@@ -28,9 +28,10 @@ TOOL = {
     "metrics_stuck": 1,
     "why_healthy": 0.8,
     "why_stuck": 1,
-    "why_twice": 1,
+    "why_stopped": 1,
+    "why_fresh": 1,
 }
-STOCK_TOOL = ["why_healthy", "why_twice"]
+STOCK_TOOL = ["why_healthy", "why_stopped"]
 STATES = ["healthy", "stuck"]
 
 
