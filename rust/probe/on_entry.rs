@@ -38,7 +38,7 @@ pub(crate) struct Hit<'a> {
     pub(crate) first: usize,
     pub(crate) second: usize,
     pub(crate) rcu: Rcu<'a>,
-    /// The address to which the call returns, from before any tracer has changed that.
+    /// The return address as ftrace found it, which on arm64 may be a kretprobe's trampoline.
     caller: usize,
     registers: *mut sys::ftrace_regs,
 }
@@ -72,8 +72,9 @@ impl Hit<'_> {
 
     /// Whether we are the caller, as when a detour makes the call that it stands in for.
     pub(crate) fn is_our_own(self) -> bool {
-        // SAFETY: It only compares the address.
-        unsafe { sys::rdma_dfx_is_our_code(self.caller) }
+        // SAFETY: By the type invariant. It walks the current task's kretprobes, which only that
+        // task takes off its list.
+        unsafe { sys::rdma_dfx_is_our_call(self.caller, self.registers) }
     }
 
     /// Has another function run in place of the probed one.

@@ -32,9 +32,28 @@ unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs)
 	return ftrace_regs_get_argument(fregs, 2);
 }
 
-bool rdma_dfx_is_our_code(unsigned long address)
+static bool is_our_code(unsigned long address)
 {
 	return within_module_mem_type(address, THIS_MODULE, MOD_TEXT);
+}
+
+bool rdma_dfx_is_our_call(unsigned long parent_ip, struct ftrace_regs *fregs)
+{
+#ifndef CONFIG_KPROBES_ON_FTRACE
+	struct kretprobe_instance *taken;
+
+	/*
+	 * On arm64 a kretprobe runs before ftrace, which then sees its trampoline
+	 * as the caller. This call's instances have the real one, and come first.
+	 */
+	llist_for_each_entry(taken, current->kretprobe_instances.first, llist) {
+		if ((unsigned long)taken->fp != ftrace_regs_get_frame_pointer(fregs))
+			break;
+		if (is_our_code((unsigned long)taken->ret_addr))
+			return true;
+	}
+#endif
+	return is_our_code(parent_ip);
 }
 
 void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function)

@@ -88,7 +88,7 @@ int rdma_dfx_route_mtu(const struct ib_gid_attr *source, const union ib_gid *des
 void rdma_dfx_ftrace_entry(unsigned long ip, unsigned long parent_ip,
 			   struct ftrace_ops *ops, struct ftrace_regs *fregs);
 unsigned long rdma_dfx_ftrace_third_argument(struct ftrace_regs *fregs);
-bool rdma_dfx_is_our_code(unsigned long address);
+bool rdma_dfx_is_our_call(unsigned long parent_ip, struct ftrace_regs *fregs);
 void rdma_dfx_ftrace_divert(struct ftrace_regs *fregs, unsigned long function);
 unsigned long rdma_dfx_function_start(unsigned long probed);
 const u8 *rdma_dfx_build_id(const struct module *module);

@@ -14,11 +14,19 @@ DETOURED = [
     "uverbs_free_qp",
 ]
 EVENTS = ["dfx_mr_reg", "dfx_qp_create"]
+
+
+def probes(*definitions):
+    """The settings that put each of these on every detoured function."""
+    lines = (it.format(name) for it in definitions for name in DETOURED)
+    return {"dynamic_events": ("\n".join(lines), ""), "events/rivals/enable": ("1", "0")}
+
+
 RIVALS = {
-    "kretprobes": {
-        "kprobe_events": ("\n".join(f"r:rivals/on_{name} {name}" for name in DETOURED), ""),
-        "events/rivals/enable": ("1", "0"),
-    },
+    "kretprobes": probes("r:rivals/on_{0} {0}"),
+    # The second finds the return address already replaced by the first.
+    "two_kretprobes": probes("r:rivals/on_{0} {0}", "r:rivals/too_{0} {0}"),
+    "fprobes": probes("f:rivals/on_{0} {0}%return"),
     "function_graph": {
         "set_ftrace_filter": (" ".join(DETOURED), ""),
         "current_tracer": ("function_graph", "nop"),
