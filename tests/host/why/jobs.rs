@@ -9,6 +9,7 @@ use rdma_dfx::model::{
     fact::Fact,
     host::{Host, ProcessState},
     name::Name,
+    sample::Sample,
 };
 
 /// The answer to a case's first question, after a change to each host.
@@ -114,4 +115,36 @@ fn sequence_numbers_that_never_move_are_no_standstill() {
     };
     let answer = answer("a_stock_kernel_and_a_rank_with-pipe", sends_all_the_while);
     assert!(answer.findings().is_empty(), "{}", answer.text);
+}
+
+/// The findings of the throttled link, whose two paths are the only ones with sends. `is_idle` takes
+/// a path's QPN, and says at which of the two looks it is to have none.
+fn with_idle_paths(is_idle: impl Fn(u32) -> [bool; 2]) -> Vec<Value> {
+    let empty = |sample: &mut Sample| sample.rings.peek_mut().unwrap().sends = 0;
+    words(&answer("a_link_that_is_throttled", |host| {
+        let devices = host.devices.items.iter_mut();
+        let qps = devices.flat_map(|device| &mut device.qps.items);
+        for qp in qps.filter(|qp| qp.now.rings.peek().is_some_and(|rings| rings.sends > 0)) {
+            let [before, now] = is_idle(qp.qpn);
+            if before {
+                empty(qp.before.peek_mut().unwrap());
+            }
+            if now {
+                empty(&mut qp.now);
+            }
+        }
+    }))
+}
+
+#[test]
+fn a_slow_link_is_found_when_its_paths_take_turns() {
+    let found = with_idle_paths(|qpn| [qpn % 2 == 0, qpn % 2 == 1]);
+    assert_eq!(found, [json!(["slow", "link", null])]);
+}
+
+#[test]
+fn a_link_that_nothing_waits_for_is_not_slow() {
+    for is_idle in [[true, false], [false, true]] {
+        assert_eq!(with_idle_paths(|_| is_idle), [] as [Value; 0]);
+    }
 }

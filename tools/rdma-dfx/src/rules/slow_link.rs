@@ -23,7 +23,8 @@ struct Path<'a> {
     ends: [QpRef<'a>; 2],
     answer_us: u64,
     packets_per_s: f64,
-    is_always_busy: bool,
+    /// Whether a send was outstanding at the first look, and at the last.
+    is_busy: [bool; 2],
 }
 
 /// By how much a QP's count has risen in a second.
@@ -62,7 +63,7 @@ impl<'a> Path<'a> {
             ends: [qp, peer],
             answer_us: timed.max(by_copies)?,
             packets_per_s,
-            is_always_busy: is_busy(&qp.now) && is_busy(before),
+            is_busy: [before, &qp.now].map(is_busy),
         })
     }
 
@@ -97,7 +98,9 @@ fn usual_without(paths: &[Path<'_>], slowest: &Path<'_>, suspect: ObjectId) -> O
         SINGLE_US
     };
     let stands_out = slowest.answer_us >= least_us.max(10 * usual).max(4 * worst);
-    (stands_out && { slow }.any(|path| path.is_always_busy)).then_some(usual)
+    // The steps of a collective take turns on the paths, so it need not be the same one each time.
+    let is_waited_for = (0..2).all(|look| slow.clone().any(|path| path.is_busy[look]));
+    (stands_out && is_waited_for).then_some(usual)
 }
 
 /// The symptom of the slowest path's QP on the device that is to blame.
