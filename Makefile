@@ -57,6 +57,10 @@ campaign: ## put 200 random faults into jobs, and count the culprits that are ri
 
 rxe-suites := tests/guest/rxe tests/guest/docs/test_reference.py::test_rxe_attributes
 rxe-suites += $(addprefix tests/guest/faults/test_,connections.py qps.py refused_verbs.py)
+ifeq ($(KERNEL_SERIES),7.2)
+# Its rxe has no disassociate_ucontext, without which a device cannot change its namespace.
+rxe-suites += --deselect tests/guest/faults/test_refused_verbs.py::test_a_device_that_changes_namespace_has_no_refused_verb
+endif
 
 test-rxe: ## the rxe suites alone; try KERNEL_SERIES=7.2
 	@scripts/vm -- pytest $(rxe-suites)
