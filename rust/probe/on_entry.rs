@@ -72,8 +72,8 @@ impl Hit<'_> {
 
     /// Whether we are the caller, as when a detour makes the call that it stands in for.
     pub(crate) fn is_our_own(self) -> bool {
-        // SAFETY: By the type invariant. It walks the current task's kretprobes, which only that
-        // task takes off its list.
+        // SAFETY: By the type invariant. It walks the current task's kretprobes. While that task
+        // lives, only it takes any off the list, as their calls return.
         unsafe { sys::rdma_dfx_is_our_call(self.caller, self.registers) }
     }
 
