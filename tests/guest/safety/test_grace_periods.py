@@ -20,6 +20,8 @@ RECORD = re.compile(r"-(\d+) +\[(\d+)\] ..(.)\S* +[\d.]+: (.*)\n((?: => .*\n)*)"
 ALLOCATORS = "kmalloc", "kmem_cache_alloc"
 EVENT = re.compile(r"(kmalloc|kmem_cache_alloc|kfree): .*\bptr=([0-9a-f]+)")
 RCU_CALLBACKS = re.compile(r"=> (rcu_do_batch|rcu_core)\b")
+# Now and then the allocator takes memory for itself, such as a sheaf, while it serves the module.
+ALLOCATORS_OWN = re.compile(r"=> \w*(pcs_replace|sheaf|slab_alloc|slab_obj_exts)")
 
 
 class Call(NamedTuple):
@@ -30,7 +32,8 @@ class Call(NamedTuple):
 
     def is_the_modules(self):
         """The module's wrappers are also on the stack, further out, when the driver allocates."""
-        return self.in_task and re.findall(r"\[(\w+)\]", self.stack)[:1] == ["rdma_dfx"]
+        caller = re.findall(r"\[(\w+)\]", self.stack)[:1]
+        return self.in_task and caller == ["rdma_dfx"] and not ALLOCATORS_OWN.search(self.stack)
 
 
 def parse(trace):
