@@ -85,7 +85,8 @@ test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
 	@VM_TIMEOUT=7200 scripts/vm --debug --mlx5 -- tests/guest/debug/run
 
 test-safety-debug: ## the safety suite alone under KASAN and lockdep
-	@KMEMLEAK=off scripts/vm --debug --mlx5 -- tests/guest/debug/run-safety
+	@KMEMLEAK=off scripts/vm --debug --mlx5 -- pytest tests/guest/safety \
+		tests/guest/mlx5/test_safety.py tests/guest/debug/test_reports.py
 
 test-long: ## load cycles, 100,000 QPs, bpftrace, and rdma-core's and the kernel's own tests
 	@scripts/vm -- pytest tests/guest/long

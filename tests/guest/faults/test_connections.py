@@ -113,6 +113,7 @@ def test_a_datagram_service_that_is_not_there(faults, answer, detail):
     assert_active(faults(), active, qpn, "unreachable", detail)
 
 
+@pytest.mark.stock_report
 def test_a_kernel_server_that_rejects_has_listened(link, faults, tmp_path):
     def steps():
         cm_id = CmId().resolve(link.address, 4420)

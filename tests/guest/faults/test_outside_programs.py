@@ -69,12 +69,14 @@ def spare(loaded):
     links.existing["rxe1"].delete()
 
 
+@pytest.mark.stock_report
 def test_nvme_connects_and_disconnects_in_silence(spare, faults, kernel_log, tmp_path):
     with nvme.target(spare, tmp_path) as address, nvme.connected(address) as disk:
         assert os.preadv(disk, [mmap.mmap(-1, 4096)], 0) == 4096
     assert faults() == our_lines(kernel_log) == []
 
 
+@pytest.mark.stock_report
 def test_a_failed_nvme_queue_names_the_module(spare, faults, tmp_path):
     with nvme.target(spare, tmp_path) as address, nvme.connected(address):
         qpns = {qp.entry["lqpn"] for qp in rdma.resources("qp", spare.name)} - {1}

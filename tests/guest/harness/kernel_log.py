@@ -11,9 +11,9 @@ BUG_REPORT = re.compile(
     r"|\bUnable to handle kernel|\bInternal error:|\brust_kernel: panicked"
     r"|\bINFO: (task .* blocked|trying to register non-static key|rcu.* stall)"
 )
-# nvme-rdma on hns meets these two without the module. Stock hns sleeps under RCU in
-# hns_roce_map_mr_sg. Stock nvmet takes nvmet_config_sem and rdma_cm's handler_mutex in both orders,
-# when a command arrives before its connection is established.
+# nvme-rdma meets these two without the module, so its tests have the mark stock_report. Stock hns
+# sleeps under RCU in hns_roce_map_mr_sg. Stock nvmet takes nvmet_config_sem and rdma_cm's
+# handler_mutex in both orders, when a command arrives before its connection is established.
 STOCK_BUG = re.compile(
     r"BUG: sleeping function called from invalid context(?:(?!BUG:|WARNING:|\[rdma_dfx\]).)*?"
     r"^ hns_roce_map_mr_sg\+"
@@ -48,10 +48,11 @@ class KernelLog:
         return messages
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self):
+    def pytest_runtest_makereport(self, item):
         report = yield
         log = "\n".join(self.take())
-        if BUG_REPORT.search(STOCK_BUG.sub("", log)):
+        unexpected = STOCK_BUG.sub("", log) if item.get_closest_marker("stock_report") else log
+        if BUG_REPORT.search(unexpected):
             report.outcome = "failed"
             report.longrepr = f"The kernel reported a bug:\n{log}\n{report.longreprtext}"
         elif report.failed and log:

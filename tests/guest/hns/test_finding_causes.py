@@ -150,6 +150,7 @@ def test_a_failure_from_before_the_module(bare, open_device):
 
 
 @pytest.mark.parametrize("chip", ["hip09"])
+@pytest.mark.stock_report
 def test_a_kernel_qp(chip, link, faults, tmp_path):
     with nvme.target(link, tmp_path) as address, nvme.connected(address):
         with hip08.cut_link():

@@ -152,6 +152,7 @@ def test_ud_pingpong(chip, link, faults):
 
 
 @ONLY_HIP09
+@pytest.mark.stock_report
 def test_nvme_on_a_ram_disk(chip, link, faults, tmp_path):
     size = 256 << 10
     data, written, read = random.Random(4).randbytes(size), mmap.mmap(-1, size), mmap.mmap(-1, size)

@@ -70,6 +70,7 @@ def check_that_no_address_shows():
         assert not any(record[12:16] + record[48:56])  # The valid bits, and the iova.
 
 
+@pytest.mark.stock_report
 def test_nvme_over_rdma(target):
     data = os.urandom(IO_SIZE)
     written, read = mmap.mmap(-1, IO_SIZE), mmap.mmap(-1, IO_SIZE)

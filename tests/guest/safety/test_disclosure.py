@@ -5,6 +5,7 @@ import mmap
 import os
 import re
 
+import pytest
 from pyverbs import enums as e
 
 from harness import nvme, rdma, trace
@@ -68,6 +69,7 @@ def test_user_objects(link, open_device):
     check_discretion(shown)
 
 
+@pytest.mark.stock_report
 def test_kernel_objects(link, device, tmp_path):
     """NVMe registers kernel addresses, and tells them to its peer."""
     block = mmap.mmap(-1, 256 * 1024)

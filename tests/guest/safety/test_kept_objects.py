@@ -15,6 +15,8 @@ from harness import module, rdma, vendor
 from harness.kernel_log import BUG_REPORT
 from harness.shell import run
 
+pytestmark = pytest.mark.stock_report
+
 CORES_WARNING = re.compile(r"WARNING: .*\b(uverbs_destroy_ufile_hw|rdma_restrack_clean)\b")
 
 

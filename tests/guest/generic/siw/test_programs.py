@@ -99,6 +99,7 @@ def test_a_program_while_it_runs_and_once_it_is_killed(link, faults, program):
     assert words == {(commands(1)[1][0], "abandoned", "killed", mapped(SERVER))}
 
 
+@pytest.mark.stock_report
 def test_nvme_over_rdma(link, faults, kernel_log, tmp_path):
     data = os.urandom(16 * PAGE)
     written, read = mmap.mmap(-1, len(data)), mmap.mmap(-1, len(data))
