@@ -38,10 +38,10 @@ class Case:
         self._since_ms = manifest["time_ms"] - int(self._began * 1000)
         return self
 
-    def hosts(self, *links):
+    def hosts(self, *links, **options):
         """A bundle for each device, as if each were a host."""
         for link in links:
-            saved = tool.bundle_as_host(link, Path("/tmp"))
+            saved = tool.bundle_as_host(link, Path("/tmp"), **options)
             shutil.copyfile(saved, self.folder / saved.name)
         return self
 

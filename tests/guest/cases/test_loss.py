@@ -2,10 +2,11 @@
 """Packets that are lost or dropped, and resends that are no loss."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import roce
+from harness import roce, tool
 from harness.job import killed_after
 from harness.refusals import CASES, refused
 from harness.verbs import BUFFER_SIZE, READ, SEND, UD, UNUSED_QPN, WRITE, Device, poll
@@ -35,6 +36,46 @@ def test_loss_under(scene, opcode, lossy, way, save):
     time.sleep(2.5)
     ended = save("has_ended").expect(over, loss | {"over": True}, says=["lost packets", "the last"])
     ended.expect(since_ms=2000, all_clear=True)
+
+
+@pytest.mark.parametrize(
+    ("lossy", "way"), [("near", "to_peer"), ("far", "from_peer")], ids=["requests", "answers"]
+)
+def test_loss_of_single(scene, lossy, way, case):
+    """With one packet under way at a time there is no NAK, and the ends are never at rest."""
+    requester, responder = scene.wired_pair(**PATH)
+    scene.harm(getattr(scene, lossy).netem("loss", "10%"))
+    loss = {"kind": "packet_loss", "cause": way, "qpn": requester.qpn, "peer_qpn": responder.qpn}
+    with repeating(lambda: requester.transfer(WRITE)):
+        wait_until(requester.attributes, lambda qp: qp["retrans_pkts"] > 50)
+        tool.only_finding("--interval", "2s", **loss)
+        case().bundle("2s").expect(loss | {"over": False}, says=["is losing"])
+
+        hosts = case("on_two_hosts")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda link: hosts.hosts(link, interval="3s"), [scene.near, scene.far]))
+        hosts.expect(loss)
+
+        dumps = case("one_end").dump(scene.near, "first")
+        time.sleep(2)
+        dumps.dump(scene.near, "second")
+        unseen = [(scene.near.name, "loss")]
+        dumps.expect(files=["first.json", "second.json"], unseen=unseen, says=["or only late"])
+
+
+@pytest.mark.parametrize("opcode", [WRITE, READ], ids=["writes", "reads"])
+def test_a_delay_that_begins_between_the_looks(scene, opcode, case):
+    """The copies that are on their way are missing at the other end, and none is lost."""
+    requester, _ = scene.wired_pair(**PATH)
+    with repeating(lambda: requester.transfer(opcode, length=BUFFER_SIZE)):
+        dumps = case()
+        for link in scene.near, scene.far:
+            dumps.dump(link, f"first-{link.name}")
+        scene.harm(scene.far.netem("delay", "400ms"))
+        time.sleep(2)
+        for link in scene.near, scene.far:
+            dumps.dump(link, f"second-{link.name}")
+    dumps.expect(files=sorted(it.name for it in dumps.folder.glob("*-*.json")))
 
 
 def test_resends_for_late_answers(scene, save):

@@ -67,13 +67,13 @@ def assert_refused(done, *words):
     assert all(str(word) in done.stderr for word in words), done.stderr
 
 
-def bundle_as_host(link, folder):
+def bundle_as_host(link, folder, interval="100ms"):
     """A bundle of one device, saved under another host's name and boot id."""
     path, boot_id = folder / f"{link.name}.tar.gz", folder / f"{link.name}.boot_id"
     boot_id.write_text(f"boot of {link.name}\n")
     script = f"""busybox hostname host_{link.name}
         mount --bind {boot_id} /proc/sys/kernel/random/boot_id
-        rdma-dfx bundle --interval 100ms --dev {link.name} -o {path}"""
+        rdma-dfx bundle --interval {interval} --dev {link.name} -o {path}"""
     run("unshare", "--mount", "--uts", "sh", "-ec", script)
     return path
 

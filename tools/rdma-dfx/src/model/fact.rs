@@ -37,6 +37,8 @@ pub enum Gap {
     UnclearContext,
     /// A QP is in ERR, and a failure cannot be told from a disconnect.
     Unexplained,
+    /// A busy QP sends packets again, and nothing tells whether they are lost or late.
+    LostOrLate,
     /// The reader is in a pid namespace that hides some processes and renumbers the rest.
     PidNamespace,
     /// A network namespace could not be entered, and may have devices or links.

@@ -7,6 +7,7 @@ pub mod conduct;
 pub mod device;
 pub mod fact;
 pub mod field;
+pub mod flow;
 pub mod history;
 pub mod host;
 pub mod jobs;

@@ -15,7 +15,7 @@ use super::{
     name::{text, Name},
     objects::{CmId, Cq, Owner, NOBODY},
     process::{Identity, ANONYMOUS},
-    qp::Qp,
+    qp::{Qp, GSI_QPN},
     setup::Limits,
 };
 
@@ -129,6 +129,19 @@ impl QpRef<'_> {
     /// When it was made, or when the module found it.
     pub fn born_ms(self) -> Option<i64> {
         self.now.watched_ms.peek().map(|&ms| self.ago(ms))
+    }
+
+    /// Whether its counts are known to go back to when it was made.
+    pub fn is_counted_from_birth(self) -> bool {
+        /// The module finds all the older QPs of a device within this time.
+        const SEARCH_MS: i64 = 1_000;
+
+        // Only a device that is younger than the module has its counters.
+        let is_device_younger = self.device.counter("rx_drop_no_qp").peek().is_some();
+        let oldest = self.device.find_qp(GSI_QPN | (self.port << 24));
+        let ages = oldest.and_then(QpRef::born_ms).zip(self.born_ms());
+        is_device_younger
+            || ages.is_some_and(|(oldest, own)| own > oldest.saturating_add(SEARCH_MS))
     }
 
     /// Whether it can have existed at this time. Otherwise another QP had its number then.

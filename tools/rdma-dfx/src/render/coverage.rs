@@ -46,6 +46,7 @@ fn sentence(gap: Gap) -> &'static str {
         Gap::UnusableContext => "the firmware gives no context for some QPs, or one that is not laid out as expected. The module reads them in another way.",
         Gap::UnclearContext => "the contexts of some QPs do not tell whether work is outstanding. See the program's own errors and `rdma stat`.",
         Gap::Unexplained => "some QPs are in the error state, and a failure cannot be told from a disconnect. See the program's own errors.",
+        Gap::LostOrLate => "some QPs send packets again, which may be lost or only late. Look again in a few seconds, with bundles of both ends from one moment.",
         Gap::PidNamespace => "other processes are hidden in a pid namespace. Run rdma-dfx in the host's.",
         Gap::ClosedNamespace => "a network namespace could not be entered, and may have devices or links of its own. Run rdma-dfx as root (CAP_SYS_ADMIN and CAP_SYS_PTRACE) in the host's pid namespace.",
         Gap::HiddenProcess => "some limits of a process could not be read. Run rdma-dfx as root, where the cgroups are mounted.",

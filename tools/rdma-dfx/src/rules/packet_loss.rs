@@ -6,7 +6,7 @@
 //! only loss raises.
 
 use super::prelude::*;
-use crate::model::{qp::too_soon, sample::Traffic};
+use crate::model::{fact::Gap, flow::Flow, qp::too_soon, sample::Traffic};
 
 const TO_PEER: &str = "to_peer";
 const FROM_PEER: &str = "from_peer";
@@ -47,6 +47,10 @@ impl Rise {
             reads_more: rise(|traffic| traffic.rx_bytes) > rise(|traffic| traffic.tx_bytes),
         }
     }
+
+    fn times_out(&self) -> bool {
+        self.naks == 0 && is_significant(self.resends, self.requests)
+    }
 }
 
 /// The way on which packets were lost, how many, and whether that goes on.
@@ -80,6 +84,13 @@ fn by_read_responses<'a>(qp: QpRef<'a>, lately: &Rise, cx: &mut Context<'a>) -> 
     })
 }
 
+/// Two hosts that loaded the module under traffic have begun to count at different packets.
+fn began_together(qp: QpRef<'_>, peer: QpRef<'_>) -> Fact<()> {
+    let are_whole = || qp.is_counted_from_birth() && peer.is_counted_from_birth();
+    let is_so = qp.device.host.id == peer.device.host.id || are_whole();
+    Fact::or_gap(is_so.then_some(()), Gap::OlderThanModule)
+}
+
 /// Once both ends are at rest, what one has sent and the other has not seen was lost.
 fn by_both_ends<'a>(
     qp: QpRef<'a>,
@@ -107,6 +118,7 @@ fn by_both_ends<'a>(
     };
     let to_peer = vanished(ours, theirs).map(|count| (TO_PEER, count));
     let (way, count) = to_peer.or(vanished(theirs, ours).map(|count| (FROM_PEER, count)))?;
+    cx.need(began_together(qp, peer))?;
 
     // On a slow path, copies keep arriving as far apart as they were sent: one in each timeout.
     let quiet_ms = (2 * u64::from(qp.ack_timeout_ms.unwrap_or(0))).clamp(RECENT_MS, 10_000);
@@ -124,6 +136,35 @@ fn by_both_ends<'a>(
         count,
         is_now: false,
     })
+}
+
+/// Where one packet at a time is under way, no later one draws a NAK, and a lost one times out.
+fn by_timeouts<'a>(
+    qp: QpRef<'a>,
+    whole: &Rise,
+    lately: &Rise,
+    cx: &mut Context<'a>,
+) -> Option<Loss> {
+    if lately.requests == 0 || lately.resends == 0 || !(lately.times_out() || whole.times_out()) {
+        return None;
+    }
+    let flows = cx.peer_of(qp).qp().and_then(|peer| {
+        let (out, back) = (Flow::new(&qp, &peer)?, Flow::new(&peer, &qp)?);
+        Some((peer, [(TO_PEER, out), (FROM_PEER, back)]))
+    });
+    let (peer, flows) = cx.need(Fact::or_gap(flows, Gap::LostOrLate))?;
+    let least = lately.resends.min(FEWEST);
+    let short = flows.iter().filter(|(_, it)| it.newly_missing() >= least);
+    let counts = short.map(|(way, flow)| (flow.lost_at_least(), *way));
+    let (count, way) = counts.max()?;
+
+    cx.need(began_together(qp, peer))?;
+    let loss = is_significant(count.min(whole.resends), whole.requests).then_some(Loss {
+        way,
+        count,
+        is_now: true,
+    });
+    cx.need(Fact::or_gap(loss, Gap::LostOrLate))
 }
 
 /// How long ago the latest sign of loss on this way was. Bundles of version 1 do not tell.
@@ -156,22 +197,29 @@ impl<'a> Rule<'a> for PacketLoss {
         if activity.wait.is_some() && activity.idle_ms >= STUCK_MS {
             return None;
         }
+        let whole = Rise::new(Traffic::default(), now);
         let before = match activity.resend_ms {
             Some(RECENT_MS..) => qp.before.peek(),
-            _ => cx.prefer(qp.before.as_ref()),
+            _ => {
+                if let Some(peer) = cx.peers.of(Object::Qp(qp)).qp() {
+                    cx.look_again_at(peer);
+                }
+                // Only a second look tells whether timeouts are loss.
+                match whole.times_out() {
+                    true => cx.need(qp.before.as_ref()),
+                    false => cx.prefer(qp.before.as_ref()),
+                }
+            }
         };
         let lately = before
             .and_then(|before| cx.need(before.traffic))
             .map(|before| Rise::new(before, now));
         let is_recent = age_ms(qp, Some(TO_PEER)).is_some_and(|ms| ms < RECENT_MS);
         let is_busy = lately.as_ref().is_some_and(|rise| rise.requests > 0);
-        let loss = by_naks(
-            &Rise::new(Traffic::default(), now),
-            lately.as_ref(),
-            is_recent,
-        )
-        .or_else(|| by_read_responses(qp, lately.as_ref()?, cx))
-        .or_else(|| by_both_ends(qp, now.resends, is_busy, cx))?;
+        let loss = by_naks(&whole, lately.as_ref(), is_recent)
+            .or_else(|| by_read_responses(qp, lately.as_ref()?, cx))
+            .or_else(|| by_timeouts(qp, &whole, lately.as_ref()?, cx))
+            .or_else(|| by_both_ends(qp, now.resends, is_busy, cx))?;
 
         let age_ms = if loss.is_now {
             0
