@@ -17,7 +17,9 @@ def with_other_build_id(binary):
 
 def load(name, alter, folder):
     """Loads what `alter` makes of a module's bytes. The modules that it needs must be loaded."""
-    stock = lzma.decompress(Path(run("modinfo", "-n", name).strip()).read_bytes())
+    path = Path(run("modinfo", "-n", name).strip())
+    # Debian's modules are compressed, and the debug kernel's are not.
+    stock = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
     copy = folder / f"{name}.ko"
     copy.write_bytes(alter(stock).removesuffix(SIGNATURE_MARK))
     run("insmod", copy)
