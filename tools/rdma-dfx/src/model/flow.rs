@@ -32,12 +32,6 @@ impl End {
         })
     }
 
-    /// How many of its packets the other end has not seen.
-    fn unseen_by(self, other: Self) -> i128 {
-        let seen = i128::from(other.traffic.rx_pkts) + i128::from(other.traffic.dropped);
-        i128::from(self.traffic.tx_pkts) - seen
-    }
-
     /// By how many PSNs its requests, and its answers, are ahead of the other end. No PSN takes
     /// more than one packet, unless it is repeated.
     fn leads_over(self, other: Self) -> [i128; 2] {
@@ -64,7 +58,7 @@ impl Flow {
     pub fn newly_missing(&self) -> u64 {
         let [first, last] = [0, 1].map(|look| {
             let (from, to) = (self.from[look], self.to[look]);
-            from.unseen_by(to) - from.leads_over(to).iter().sum::<i128>()
+            from.traffic.unseen_by(to.traffic) - from.leads_over(to).iter().sum::<i128>()
         });
         (last - first).try_into().unwrap_or(0)
     }
@@ -78,7 +72,7 @@ impl Flow {
             return 0;
         }
         let new: i128 = from.leads_over(to).iter().map(|&lead| lead.max(0)).sum();
-        let lost = from.unseen_by(to) - new - self.repeats();
+        let lost = from.traffic.unseen_by(to.traffic) - new - self.repeats();
         lost.try_into().unwrap_or(0)
     }
 

@@ -15,7 +15,7 @@ use super::{
     name::{text, Name},
     objects::{CmId, Cq, Owner, NOBODY},
     process::{Identity, ANONYMOUS},
-    qp::{Qp, GSI_QPN},
+    qp::{id_on_port, Qp, GSI_QPN},
     setup::Limits,
 };
 
@@ -138,7 +138,7 @@ impl QpRef<'_> {
 
         // Only a device that is younger than the module has its counters.
         let is_device_younger = self.device.counter("rx_drop_no_qp").peek().is_some();
-        let oldest = self.device.find_qp(GSI_QPN | (self.port << 24));
+        let oldest = self.device.find_qp(id_on_port(GSI_QPN, self.port));
         let ages = oldest.and_then(QpRef::born_ms).zip(self.born_ms());
         is_device_younger
             || ages.is_some_and(|(oldest, own)| own > oldest.saturating_add(SEARCH_MS))

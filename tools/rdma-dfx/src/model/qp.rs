@@ -22,6 +22,11 @@ use diag::{
 /// The number of the QP through which rdma_cm connects.
 pub const GSI_QPN: u32 = 1;
 
+/// The core's id for QP 0 or QP 1, of which each port has its own.
+pub fn id_on_port(qpn: u32, port: u32) -> u32 {
+    qpn | (port << 24)
+}
+
 /// InfiniBand needs no GID within a subnet. A LID then stands in as an address that no port has.
 pub fn address_of_lid(lid: u16) -> Ipv6Addr {
     Ipv6Addr::new(0, 0, 0, 1, 0, 0, 0, lid)
@@ -105,10 +110,10 @@ pub struct Traits {
 }
 
 impl Qp {
-    /// The core's id for it. Each port has a QP 0 and a QP 1 of its own.
+    /// The core's id for it.
     pub fn id(&self) -> u32 {
         match self.transport {
-            Some(QpType::Smi | QpType::Gsi) => self.qpn | (self.port << 24),
+            Some(QpType::Smi | QpType::Gsi) => id_on_port(self.qpn, self.port),
             _ => self.qpn,
         }
     }

@@ -37,6 +37,13 @@ pub struct Traffic {
     pub dropped: u64,
 }
 
+impl Traffic {
+    /// How many of its packets the other end has not seen. It is negative if that was read later.
+    pub fn unseen_by(self, other: Self) -> i128 {
+        i128::from(self.tx_pkts) - i128::from(other.rx_pkts) - i128::from(other.dropped)
+    }
+}
+
 /// How far a QP has got.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {

@@ -111,9 +111,7 @@ fn by_both_ends<'a>(
     }
     let (ours, theirs) = (cx.need(qp.now.traffic)?, *peer.now.traffic.peek()?);
     let vanished = |from: Traffic, to: Traffic| {
-        let count = from
-            .tx_pkts
-            .checked_sub(to.rx_pkts.saturating_add(to.dropped))?;
+        let count = u64::try_from(from.unseen_by(to)).ok()?;
         is_significant(count.min(resends), from.tx_pkts).then_some(count)
     };
     let to_peer = vanished(ours, theirs).map(|count| (TO_PEER, count));

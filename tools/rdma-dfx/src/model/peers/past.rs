@@ -12,7 +12,7 @@ use crate::model::{
     history::Fault,
     host::HostId,
     object::{ClosedRef, CmIdRef, DeviceRef, FaultRef, Object, Peer, QpRef},
-    qp::GSI_QPN,
+    qp::{id_on_port, GSI_QPN},
 };
 
 /// The two ends record one event within this time, by clocks that agree.
@@ -56,7 +56,7 @@ impl<'a> Peers<'a> {
             let ports = device.item.link.ports.iter().filter(|_| qpn == GSI_QPN);
             let mut ids = [qpn]
                 .into_iter()
-                .chain(ports.map(|it| qpn | (it.port << 24)));
+                .chain(ports.map(|it| id_on_port(qpn, it.port)));
             let qp = ids.find_map(|id| device.find_qp(id))?;
             qp.existed_at(record.latest_ms()).then_some(qp)
         };
@@ -217,7 +217,7 @@ impl<'a> Peers<'a> {
         let devices = [one, other]
             .into_iter()
             .filter_map(|end| self.device_of(end));
-        let gsi_qps = devices.filter_map(|device| device.find_qp(GSI_QPN | (1 << 24)));
+        let gsi_qps = devices.filter_map(|device| device.find_qp(id_on_port(GSI_QPN, 1)));
         let mut births = gsi_qps.filter_map(QpRef::born_ms);
         one.host().id == other.host().id && births.any(|born_ms| between.contains(&born_ms))
     }

@@ -8,7 +8,7 @@ use super::{
     nldev::{self, Kind},
     read_line,
 };
-use crate::model::{device::Link, field::Key, name::Name};
+use crate::model::{device::Link, field::Key, name::Name, qp::id_on_port};
 use diag::{
     hns::decode::{self, Chip, QpContext, QpShape},
     value::Put,
@@ -75,7 +75,7 @@ impl Reader {
         if QpState::from_number(number(nldev::STATE)?) != Some(QpState::Reset) {
             let (port, qpn) = (number(nldev::PORT)?, number(nldev::QPN)?);
             let id = if transport == QpType::Gsi {
-                qpn | (port << 24)
+                id_on_port(qpn, port)
             } else {
                 qpn
             };

@@ -18,6 +18,7 @@ use super::{
 use crate::model::{
     device::Link,
     field::{FromFields, Key, Value},
+    qp::{id_on_port, GSI_QPN},
 };
 use crate::source::{
     bundle::Shortfall,
@@ -197,7 +198,9 @@ impl Machine {
     ) -> io::Result<()> {
         let (count, began) = (self.count_qps(link, depth)?, Instant::now());
         let ports: Vec<u32> = link.ports.iter().map(|it| it.port).collect();
-        let special = ports.iter().flat_map(|port| [port << 24, (port << 24) | 1]);
+        let special = ports
+            .iter()
+            .flat_map(|&port| [0, GSI_QPN].map(|qpn| id_on_port(qpn, port)));
         let (mut bad, mut cause) = (0, None);
         for id in special.chain(last_qpn.map_or(0, |it| it + 1)..1 << 24) {
             if seen >= count || began.elapsed() > SALVAGE_TIME {
