@@ -84,6 +84,15 @@ def test_a_namespace_that_cannot_be_entered_is_not_seen(stuck):
     assert "network namespace" in tool.unseen(report)[None, "sends"]
 
 
+@pytest.mark.parametrize("command", ["top -d 100ms", "metrics", "bundle -o /dev/null"])
+def test_commands_without_a_coverage_warn_of_it(stuck, command):
+    whole = attempt("rdma-dfx", *command.split())
+    assert (whole.returncode, whole.stderr) == (0, "")
+    partial = attempt("setpriv", "--bounding-set", "-sys_admin", "rdma-dfx", *command.split())
+    assert partial.returncode == 0
+    assert "a network namespace could not be entered" in partial.stderr
+
+
 def test_a_namespace_without_a_device(stuck):
     (found,) = tool.check(prefix=["unshare", "--net"])
     assert (found["cause"], found["detail"]) == ("no_gid", "no_device")

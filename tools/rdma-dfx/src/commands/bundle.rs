@@ -32,16 +32,7 @@ pub fn run(options: &cli::Bundle) -> Result<()> {
         &collector.bundle(&look, &[process::id()])?,
     )?;
 
-    if !look.host().devices.is_whole() {
-        output::warn(
-            "the bundle may lack the devices of network namespaces that could not be entered",
-        );
-    }
-    for device in look.host().devices.iter() {
-        if let Some(error) = &device.link.error {
-            output::warn(format_args!("{}: {}", device.name(), error.as_str()));
-        }
-    }
+    looks::unread_devices(look.host()).for_each(output::warn);
     if let Some(error) = &look.host().history.error {
         output::warn(format_args!(
             "the bundle has no history: {}",

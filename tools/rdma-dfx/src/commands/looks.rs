@@ -14,7 +14,7 @@ use std::{
 use anyhow::Result;
 
 use super::output;
-use crate::model::peers::Peers;
+use crate::model::{host::Host, peers::Peers};
 use crate::rules::{self, context::Window, engine::Judgement};
 use crate::source::live::collector::{Collector, Look, Suspects};
 
@@ -32,6 +32,17 @@ pub fn warn_unless_root(collector: &Collector) {
     if collector.lacks().root {
         output::warn("this is only what any user may read. Root (CAP_NET_ADMIN) adds what the module sees, or without it the contexts of hns hardware.");
     }
+}
+
+/// A line for each device that could not be read whole, and one if devices may be missing.
+pub fn unread_devices(host: &Host) -> impl Iterator<Item = String> + '_ {
+    const CLOSED: &str = "devices may be missing, as a network namespace could not be entered";
+
+    let errors = host.devices.iter().filter_map(|device| {
+        let error = device.link.error.as_ref()?;
+        Some(format!("{}: {}", device.name(), error.as_str()))
+    });
+    errors.chain((!host.devices.is_whole()).then(|| CLOSED.into()))
 }
 
 /// Lets some time pass before a later look, and meanwhile observes these processes, or else all.

@@ -235,14 +235,14 @@ pub fn run(options: &cli::Metrics) -> Result<()> {
         )?
     };
     let (devices, history) = (&look.host().devices, &look.host().history);
+    looks::unread_devices(look.host()).for_each(output::warn);
 
     let mut unread = Family::new(
         "rdma_dfx_unread",
         "1 for a device, a network namespace, the history or the module that could not be read whole.",
     );
     for Device { link, .. } in devices.iter() {
-        if let Some(error) = &link.error {
-            output::warn(format_args!("{}: {}", link.ifname, error.as_str()));
+        if link.error.is_some() {
             unread.add(&[("device", link.ifname.as_str()), ("part", "device")], 1);
         }
     }

@@ -13,7 +13,7 @@ use anyhow::{ensure, Result};
 
 use self::table::Table;
 use super::{cli, looks, output, verdicts::Verdicts};
-use crate::model::{device::Device, host::Lacks, peers::Peers};
+use crate::model::{host::Lacks, peers::Peers};
 use crate::rules::{self, context::Window};
 use crate::source::live::collector::{Collector, Look, Purpose};
 use crate::source::live::tasks;
@@ -32,12 +32,6 @@ impl Watcher {
         Ok(())
     }
 
-    fn devices(&self) -> &[Device] {
-        self.latest
-            .as_ref()
-            .map_or(&[], |look| &look.host().devices)
-    }
-
     fn table(&self) -> Table {
         let Some(look) = &self.latest else {
             return Table::default();
@@ -49,16 +43,10 @@ impl Watcher {
         Table::new(&peers, &verdicts.unwrap_or_default(), pid)
     }
 
-    /// A line for each device that could not be read whole.
+    /// What the table may lack.
     fn troubles(&self) -> impl Iterator<Item = String> + '_ {
-        let line = |device: &Device| {
-            Some(format!(
-                "{}: {}",
-                device.name(),
-                device.link.error.as_ref()?.as_str()
-            ))
-        };
-        self.devices().iter().filter_map(line)
+        let hosts = self.latest.iter().map(Look::host);
+        hosts.flat_map(looks::unread_devices)
     }
 }
 
