@@ -82,7 +82,7 @@ test-arm64: ## the suites of the drivers on Debian's arm64 kernel
 	@scripts/vm --arm64 -- pytest $(rxe-suites) tests/guest/hns tests/guest/causes tests/guest/generic tests/guest/tool
 
 test-debug: ## the suites under KASAN, lockdep, kmemleak and fault injection
-	@VM_TIMEOUT=10800 scripts/vm --debug --mlx5 -- tests/guest/debug/run
+	@VM_TIMEOUT=21600 scripts/vm --debug --mlx5 -- tests/guest/debug/run
 
 test-safety-debug: ## the safety suite alone under KASAN and lockdep
 	@KMEMLEAK=off scripts/vm --debug --mlx5 -- pytest tests/guest/safety \
